@@ -76,6 +76,12 @@ int text_replace(char **text, const char *value) {
         return value && !copy ? -ENOMEM : 0;
 }
 
+int64_t text_number_after(const char *text, const char *word) {
+        const char *found = strstr(text, word);
+
+        return found ? strtoll(found + strlen(word), NULL, 10) : 0;
+}
+
 bool text_is_ip_address(const char *text) {
         struct in6_addr address;
 

@@ -12,6 +12,7 @@
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define ALPHANUMERICS LOWER_CASE UPPER_CASE DIGITS
+#define UTF8_BOM "\xef\xbb\xbf"
 
 /* NULL equals only NULL. */
 static inline bool streq(const char *a, const char *b) {
@@ -65,6 +66,9 @@ int text_replace(char **text, const char *value);
 
 /* Parses a decimal integer. Allows no white space, and no sign but '-'. */
 int text_to_int64(const char *text, int64_t *ret);
+
+/* The decimal integer after the first occurrence of the word, as in a kernel's file. 0 if there is none. */
+int64_t text_number_after(const char *text, const char *word);
 
 /* Whether the text is an IPv4 or IPv6 address, as inet_pton() reads it. */
 bool text_is_ip_address(const char *text);

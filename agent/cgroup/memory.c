@@ -103,12 +103,6 @@ int64_t freeable_slab_max(const char *dentry_state, const char *inode_nr, int64_
                nth_number(inode_nr, 1) * INODE_MAX_BYTES + cache_bytes / 16;
 }
 
-static int64_t number_after(const char *text, const char *word) {
-        const char *found = strstr(text, word);
-
-        return found ? strtoll(found + strlen(word), NULL, 10) : 0;
-}
-
 int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
         static const char *const names[METER_FILE_COUNT] = {
                 "memory.current",      "memory.stat",     "cgroup.events", "memory.events",
@@ -170,7 +164,7 @@ LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file) {
 usec_t cgroup_meter_stall(const CgroupMeter *meter, MeterFile file) {
         char text[256];
 
-        return file_reread(meter->fds[file], text, sizeof(text)) < 0 ? 0 : number_after(text, "total=");
+        return file_reread(meter->fds[file], text, sizeof(text)) < 0 ? 0 : text_number_after(text, "total=");
 }
 
 bool cgroup_meter_has_processes(const CgroupMeter *meter) {
@@ -234,9 +228,9 @@ static void add_zoneinfo_line(const char *line, Zone *zone, KernelReserve *reser
         char *end;
 
         if (!protections) {
-                zone->min += number_after(line, " min ");
-                zone->boost += number_after(line, " boost ");
-                zone->managed += number_after(line, " managed ");
+                zone->min += text_number_after(line, " min ");
+                zone->boost += text_number_after(line, " boost ");
+                zone->managed += text_number_after(line, " managed ");
                 return;
         }
 
@@ -266,7 +260,7 @@ KernelReserve node_meter_numa_reserve(const NodeMeter *meter, int id) {
                                 line[length] = '\0';
                                 length = 0;
                                 if (id >= 0 && startswith(line, "Node "))
-                                        is_wanted = number_after(line, "Node ") == id;
+                                        is_wanted = text_number_after(line, "Node ") == id;
                                 if (is_wanted)
                                         add_zoneinfo_line(line, &zone, &reserve);
                         } else if (length < sizeof(line) - 1)

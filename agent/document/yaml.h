@@ -4,8 +4,6 @@
 
 #include "document/problems.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 #define YAML_DEPTH_MAX 100
 #define YAML_NODES_MAX 200000          /* with aliases expanded */
 #define YAML_TEXT_BYTES_MAX (32 * MIB) /* with aliases expanded */

@@ -12,12 +12,10 @@ static int read_list(const char *path, CpuSet *ret) {
 /* Files that are missing leave zeros. */
 static void read_node(const char *path, const Topology *topology, NumaNode *node) {
         _cleanup_free_ char *meminfo = NULL, *distances = NULL;
-        const char *total;
         char *rest;
 
         (void) file_read(FILE_PATH("%s/meminfo", path), 64 * KIB, &meminfo, NULL);
-        total = strstr(strempty(meminfo), "MemTotal:");
-        node->total_bytes[0] = total ? strtoll(total + strlen("MemTotal:"), NULL, 10) * KIB : 0;
+        node->total_bytes[0] = text_number_after(strempty(meminfo), "MemTotal:") * KIB;
 
         for (size_t type = 1; type < topology->n_types; type++) {
                 int64_t page_bytes = topology->page_bytes[type], count = 0;

@@ -10,7 +10,6 @@
 #include "volume/kind.h"
 
 #define BLANKS " \t\r"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FILE_BYTES_MAX ((size_t) MIB)
 #define VALUE_BYTES_MAX ((size_t) (128 * KIB)) /* MAX_ARG_STRLEN */
 
@@ -34,7 +33,7 @@ static const char *take_value(char *start, const char *end) {
 }
 
 int env_file_find(char *text, const char *key, const char **ret, Error *error) {
-        char *p = text + (startswith(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+        char *p = text + (startswith(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 
         *ret = NULL;
         for (p += strspn(p, BLANKS "\n"); *p; p = strchrnul(p, '\n'), p += strspn(p, BLANKS "\n")) {

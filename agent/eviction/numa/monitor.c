@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cgroup/memory.h"
 #include "eviction/numa/shortage.h"
+#include "topology/sysfs.h"
 
 /* The kernel signals nothing when one NUMA node fills up, so the nodes are read more often as they do. */
 #define FASTEST_BYTES_PER_SEC GIB
@@ -52,7 +53,7 @@ static int read_available(const NumaMonitor *monitor, NumaMask nodes, int64_t *r
         *ret = 0;
         FOREACH_NUMA(index, nodes) {
                 _cleanup_free_ char *meminfo = NULL;
-                int r = file_read(AT("/sys/devices/system/node/node%i/meminfo",
+                int r = file_read(AT(SYSFS_DEVICES "/node/node%i/meminfo",
                                      monitor->assignments->topology.nodes.items[index].id),
                                   64 * KIB, &meminfo, NULL);
 

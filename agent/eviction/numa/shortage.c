@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/numa/shortage.h"
 
-static int64_t number_after(const char *text, const char *key) {
-        const char *found = strstr(text, key);
-
-        return found ? strtoll(found + strlen(key), NULL, 10) : 0;
-}
-
 int64_t numa_meminfo_available(const char *meminfo) {
-        return KIB * (number_after(meminfo, " MemFree:") + number_after(meminfo, " Active(file):") +
-                      number_after(meminfo, " Inactive(file):") + number_after(meminfo, " SReclaimable:"));
+        return KIB *
+               (text_number_after(meminfo, " MemFree:") + text_number_after(meminfo, " Active(file):") +
+                text_number_after(meminfo, " Inactive(file):") +
+                text_number_after(meminfo, " SReclaimable:"));
 }
 
 int64_t numa_stat_unreclaimable(const char *stat, const CpuSet *ids) {
