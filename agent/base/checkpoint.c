@@ -30,13 +30,13 @@ int checkpoint_write(const CheckpointType *type, const char *name, const char *t
 }
 
 int checkpoint_save(const CheckpointType *type, const char *name, json_t *members) {
-        _cleanup_free_ char *text = checkpoint_format(type, members);
+        char *text = checkpoint_format(type, members);
         int r;
 
         if (!text)
                 return -ENOMEM;
         r = checkpoint_write(type, name, text);
-        explicit_bzero(text, strlen(text));
+        text_erase_and_free(text);
         return r;
 }
 

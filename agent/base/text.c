@@ -88,6 +88,12 @@ bool text_is_ip_address(const char *text) {
         return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
+char *text_erase_and_free(char *text) {
+        if (text)
+                explicit_bzero(text, strlen(text));
+        return mfree(text);
+}
+
 int text_to_int64(const char *text, int64_t *ret) {
         long long value;
         char *end;

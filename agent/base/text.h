@@ -64,6 +64,9 @@ void text_append(char *buffer, size_t size, const char *format, ...) _printf_(3,
 /* Frees *text and stores a copy of value, which may be NULL. On failure *text is NULL. */
 int text_replace(char **text, const char *value);
 
+/* Overwrites and frees a secret, which may be NULL. Returns NULL. */
+char *text_erase_and_free(char *text);
+
 /* Parses a decimal integer. Allows no white space, and no sign but '-'. */
 int text_to_int64(const char *text, int64_t *ret);
 

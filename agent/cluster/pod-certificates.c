@@ -157,12 +157,6 @@ static void on_created(void *userdata, const ApiReply *reply) {
         call_failed(self, reply);
 }
 
-static void erase_key(PodCertificate *self) {
-        if (self->key)
-                explicit_bzero(self->key, strlen(self->key));
-        free(TAKE_PTR(self->key));
-}
-
 static void take_certificate(PodCertificate *self, const json_t *status) {
         char *key = strdup(self->next_key.private_pem),
              *chain = strdup(strempty(json_get_string(status, "certificateChain")));
@@ -175,7 +169,7 @@ static void take_certificate(PodCertificate *self, const json_t *status) {
                 return;
         }
 
-        erase_key(self);
+        text_erase_and_free(self->key);
         free(self->chain);
         free(TAKE_PTR(self->problem));
         self->key = key;
@@ -254,7 +248,7 @@ static PodCertificate *certificate_free(PodCertificate *self) {
         timer_done(&self->timer);
         work_free(self->work);
         api_retry_done(&self->retry);
-        erase_key(self);
+        text_erase_and_free(self->key);
         explicit_bzero(&self->next_key, sizeof(self->next_key));
         pod_spec_unref(self->spec);
         free(self->chain);

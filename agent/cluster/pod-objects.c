@@ -154,12 +154,6 @@ typedef struct Token {
         char *value, *problem;
 } Token;
 
-static void erase_value(Token *token) {
-        if (token->value)
-                explicit_bzero(token->value, strlen(token->value));
-        free(TAKE_PTR(token->value));
-}
-
 /* Goes by the granted lifetime rather than by the expiry date, which a wrong clock on this node could put
  * into the past. */
 static usec_t renewal_delay(const Token *token, const json_t *answer) {
@@ -177,7 +171,7 @@ static void on_token(void *userdata, const ApiReply *reply) {
 
         if (value) {
                 api_retry_succeeded(&token->retry);
-                erase_value(token);
+                text_erase_and_free(token->value);
                 token->value = value;
                 timer_set_after(&token->timer, renewal_delay(token, reply->body));
                 remote_pod_objects_changed(remote);
@@ -214,7 +208,7 @@ static void send_request(void *userdata) {
 static Token *token_free(Token *token) {
         timer_done(&token->timer);
         api_retry_done(&token->retry);
-        erase_value(token);
+        text_erase_and_free(token->value);
         free(token->account);
         free(token->audience);
         free(token->problem);

@@ -45,13 +45,12 @@ json_t *pull_record_secret(const RegistryCredential *credential, const char *nam
         _cleanup_json_ json_t *pair =
                 json_pack("{s:o, s:o}", "username", json_string_nocheck(credential->username), "password",
                           json_string_nocheck(credential->password));
-        _cleanup_free_ char *text = json_dumps(pair, JSON_COMPACT);
+        char *text = json_dumps(pair, JSON_COMPACT);
 
         /* A credential that is not UTF-8 gets no hash, and matches only by its Secret. */
         Sha256 hash = text ? text_sha256(text) : (Sha256){};
 
-        if (text)
-                explicit_bzero(text, strlen(text));
+        text_erase_and_free(text);
         return json_pack("{s:s, s:s, s:s, s:s}", "uid", strempty(credential->secret->uid), "namespace",
                          namespace, "name", strempty(credential->secret->name), "credentialHash", hash.hex);
 }
