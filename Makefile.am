@@ -490,6 +490,8 @@ libagent_a_SOURCES = \
 	agent/manager/internal.h \
 	agent/manager/manager.c \
 	agent/manager/manager.h \
+	agent/manager/orphan-cpusets.c \
+	agent/manager/orphan-cpusets.h \
 	agent/manager/pods.c \
 	agent/manager/reconcile.c \
 	agent/manager/shutdown-stages.c \
@@ -497,8 +499,6 @@ libagent_a_SOURCES = \
 	agent/manager/shutdown.c \
 	agent/manager/shutdown.h \
 	agent/manager/source.h \
-	agent/manager/stray-cpusets.c \
-	agent/manager/stray-cpusets.h \
 	agent/manager/sweep.c \
 	agent/manager/sweep.h \
 	agent/metrics/disk-io.c \
@@ -637,12 +637,12 @@ libagent_a_SOURCES = \
 	agent/resource/checkpoint.h \
 	agent/resource/device-allocator.c \
 	agent/resource/device-allocator.h \
+	agent/resource/device-capacity.c \
+	agent/resource/device-capacity.h \
 	agent/resource/device-plugins.c \
 	agent/resource/device-plugins.h \
 	agent/resource/device-selection.c \
 	agent/resource/device-selection.h \
-	agent/resource/device-stock.c \
-	agent/resource/device-stock.h \
 	agent/resource/dra-drivers.c \
 	agent/resource/dra-drivers.h \
 	agent/resource/dra-health.c \

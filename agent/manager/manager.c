@@ -112,9 +112,9 @@ static void on_reconcile_due(void *userdata) {
 
 static void on_cpus_due(void *userdata) {
         const PodManager *manager = userdata;
-        const char *stray = pod_manager_sync_stray_cpusets(manager);
-        FieldPath occupant = field_path("%s", strempty(stray));
-        uint32_t oldest = stray ? 0 : UINT32_MAX;
+        const char *orphan = pod_manager_sync_orphan_cpusets(manager);
+        FieldPath occupant = field_path("%s", strempty(orphan));
+        uint32_t oldest = orphan ? 0 : UINT32_MAX;
         bool is_awaited = false;
 
         FOREACH_POD(pod, &manager->pods)

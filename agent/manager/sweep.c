@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cgroup/cgroupfs.h"
 #include "manager/internal.h"
-#include "manager/stray-cpusets.h"
+#include "manager/orphan-cpusets.h"
 
 #define INTERVAL_USEC (5 * USEC_PER_MINUTE)
 #define RETRY_USEC (2 * USEC_PER_SEC)
@@ -19,7 +19,7 @@ struct Sweep {
         usec_t list_began; /* of the last listing; 0 before the first */
         CgroupJob *cgroup_job;
         UnknownPods unknown;
-        StrayCpusets cpusets;
+        OrphanCpusets cpusets;
         bool removes_assigned;
         unsigned n_stuck;  /* stray cgroups that this sweep failed to remove, and now skips */
         unsigned n_strays; /* stray cgroups that the present walk of the tree has come to */
@@ -248,7 +248,7 @@ static bool is_owned(const char *uid, void *userdata) {
 }
 
 /* An update mostly fails because its container has exited, which another listing shows. */
-static void on_stray_cpuset_reply(void *userdata) {
+static void on_orphan_cpuset_reply(void *userdata) {
         Sweep *sweep = userdata;
 
         if (sweep->cpusets.has_failed)
@@ -256,8 +256,8 @@ static void on_stray_cpuset_reply(void *userdata) {
         timer_set(&sweep->manager->cpus, 0);
 }
 
-const char *pod_manager_sync_stray_cpusets(const PodManager *manager) {
-        return stray_cpusets_sync(&manager->sweep->cpusets);
+const char *pod_manager_sync_orphan_cpusets(const PodManager *manager) {
+        return orphan_cpusets_sync(&manager->sweep->cpusets);
 }
 
 static void on_listed(void *userdata, const RuntimeListing *result) {
@@ -282,7 +282,7 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
                             ready)
                                 check_sandbox(sweep, result->sandboxes->items[i], result);
         sweep->removes_assigned = false;
-        stray_cpusets_set(&sweep->cpusets, result);
+        orphan_cpusets_set(&sweep->cpusets, result);
         timer_set(&manager->cpus, 0);
 
         sweep->n_stuck = 0;
@@ -345,7 +345,7 @@ Sweep *sweep_free(Sweep *sweep) {
 
         unknown_pods_done(&sweep->unknown);
         runtime_list_cancel(sweep->list_call);
-        stray_cpusets_done(&sweep->cpusets);
+        orphan_cpusets_done(&sweep->cpusets);
         cgroup_job_cancel(sweep->cgroup_job);
         timer_done(&sweep->timer);
         return mfree(sweep);
@@ -357,6 +357,6 @@ Sweep *sweep_new(PodManager *manager) {
         if (!sweep || timer_init(&sweep->timer, manager->node->event, on_timer, sweep) < 0)
                 return sweep_free(sweep);
         sweep->manager = manager;
-        sweep->cpusets = (StrayCpusets){ &manager->context, is_owned, on_stray_cpuset_reply, sweep };
+        sweep->cpusets = (OrphanCpusets){ &manager->context, is_owned, on_orphan_cpuset_reply, sweep };
         return sweep;
 }

@@ -21,8 +21,8 @@ void pod_manager_sweep_first(PodManager *manager);
  * API server had assigned. */
 void pod_manager_sweep_assigned(PodManager *manager);
 
-/* stray_cpusets_sync() for the containers that the last sweep found. */
-const char *pod_manager_sync_stray_cpusets(const PodManager *manager);
+/* orphan_cpusets_sync() for the containers that the last sweep found. */
+const char *pod_manager_sync_orphan_cpusets(const PodManager *manager);
 
 /* A pod in the runtime that is left running because its source cannot be asked. */
 typedef struct UnknownPod {

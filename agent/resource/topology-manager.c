@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cgroup/sizing.h"
-#include "resource/device-stock.h"
+#include "resource/device-capacity.h"
 #include "topology/checkpoint.h"
 #include "topology/report.h"
 #include "topology/sysfs.h"
@@ -246,10 +246,10 @@ static void start_generation(TopologyManager *manager, const CpuSet *shared_befo
 
 /* A pod is aligned with the devices that are free, so it waits until earlier pods have taken theirs. */
 static Progress read_devices(Arena *arena, const TopologyManager *manager, const PodSpec *spec,
-                             DeviceStockList *ret, PrepareStatus *status) {
+                             DeviceCapacityList *ret, PrepareStatus *status) {
         const DevicePlugins *plugins = manager->context->device_plugins;
-        Progress progress = device_stock_read(arena, plugins, &manager->assignments->topology, spec, ret,
-                                              &status->error);
+        Progress progress = device_capacity_read(arena, plugins, &manager->assignments->topology, spec, ret,
+                                                 &status->error);
 
         if (progress != PROGRESS_DONE) {
                 status->reason = REASON_FAILED_DEVICES;
@@ -277,8 +277,8 @@ static bool may_get_room(const TopologyManager *manager, const PodSpec *spec) {
 static Progress admit(TopologyManager *manager, PodSpec *spec, PrepareStatus *status) {
         CpuSet shared = assignments_shared_pool(manager->assignments);
         _cleanup_(arena_done) Arena arena = {};
-        DeviceStockList devices = {};
-        Rejection rejection;
+        DeviceCapacityList devices = {};
+        AdmissionError rejection;
         Progress progress = manager->assignments->policies.alignment == TOPOLOGY_NONE
                                     ? PROGRESS_DONE
                                     : read_devices(&arena, manager, spec, &devices, status);
@@ -360,7 +360,7 @@ static void release_orphans(void *state, PodPredicate is_present, void *userdata
 int topology_manager_check_replacement(const TopologyManager *manager, const char *old_uid,
                                        const PodSpec *spec, Error *error) {
         Assignments trial;
-        Rejection rejection;
+        AdmissionError rejection;
         int r = 0;
 
         if (!manager->assignments || !pod_is_pinned(spec, &manager->assignments->policies))
@@ -373,7 +373,7 @@ int topology_manager_check_replacement(const TopologyManager *manager, const cha
                 if (!other->is_stopping && !TEXT_IN(other->uid, old_uid, spec->metadata.uid) &&
                     !ARRAY_PUSH(trial.pods, *other))
                         r = -ENOMEM;
-        r = r ?: assignments_admit(&trial, (PodSpec *) spec, (DeviceStockList){}, &rejection);
+        r = r ?: assignments_admit(&trial, (PodSpec *) spec, (DeviceCapacityList){}, &rejection);
         if (r >= 0)
                 pod_assignment_remove(&trial, pod_assignment_find(&trial, spec->metadata.uid));
         else {

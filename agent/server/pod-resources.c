@@ -79,26 +79,26 @@ static void add_assignment(Arena *arena, const Assignments *all, const Container
                                             own->memory.bytes[type]));
 }
 
-typedef struct ClaimLister {
+typedef struct DynamicResourcesBuilder {
         Arena *arena;
         Plugin__ContainerResources *resources;
         const ContainerResourceClaim *last_use;
-} ClaimLister;
+} DynamicResourcesBuilder;
 
 static void add_claim_device(void *userdata, const ContainerResourceClaim *use, const ClaimDriver *driver,
                              const PreparedDevice *prepared) {
         Plugin__DynamicResource claim = PLUGIN__DYNAMIC_RESOURCE__INIT;
         Plugin__ClaimResource resource = PLUGIN__CLAIM_RESOURCE__INIT;
         Plugin__CDIDevice cdi = PLUGIN__CDIDEVICE__INIT;
-        ClaimLister *lister = userdata;
-        Plugin__ContainerResources *resources = lister->resources;
-        Arena *arena = lister->arena;
+        DynamicResourcesBuilder *builder = userdata;
+        Plugin__ContainerResources *resources = builder->resources;
+        Arena *arena = builder->arena;
 
         claim.claim_name = protobuf_string(driver->claim->name);
         claim.claim_namespace = protobuf_string(driver->claim->namespace);
-        if (use != lister->last_use)
+        if (use != builder->last_use)
                 APPEND(arena, resources, dynamic_resources, protobuf_copy(arena, &claim));
-        lister->last_use = use;
+        builder->last_use = use;
 
         resource.driver_name = protobuf_string(driver->name);
         resource.pool_name = protobuf_string(prepared->pool);
@@ -133,7 +133,7 @@ static Plugin__ContainerResources *container_resources(Arena *arena, const PodRe
         if (own)
                 add_assignment(arena, all, own, &resources);
         dra_for_each_device(plugins->store, spec, container, add_claim_device,
-                            &(ClaimLister){ arena, &resources });
+                            &(DynamicResourcesBuilder){ arena, &resources });
         return protobuf_copy(arena, &resources);
 }
 

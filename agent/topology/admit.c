@@ -7,15 +7,15 @@
 #include "topology/cpu-selection.h"
 
 /* One pod's admission. The pod's container assignments are parallel to spec->containers. */
-typedef struct Admission {
+typedef struct PodAdmission {
         const Assignments *assignments;
         const Topology *topology;
         const TopologyPolicies *policies;
         const PodSpec *spec;
         PodAssignment *pod;
-        DeviceStockList devices;
-        Rejection *rejection;
-} Admission;
+        DeviceCapacityList devices;
+        AdmissionError *rejection;
+} PodAdmission;
 
 /* The containers that get one affinity: a single one, or with the scope "pod" all. */
 typedef struct Scope {
@@ -29,22 +29,22 @@ typedef struct Scope {
         reject(admission, "UnexpectedAdmissionError", \
                "Allocate failed due to " format ", which is unexpected", ##__VA_ARGS__)
 
-static const ContainerSpec *spec_of(const Admission *admission, size_t index) {
+static const ContainerSpec *spec_of(const PodAdmission *admission, size_t index) {
         return &admission->spec->containers.items[index];
 }
 
-static ContainerAssignment *assignment_of(const Admission *admission, size_t index) {
+static ContainerAssignment *assignment_of(const PodAdmission *admission, size_t index) {
         return &admission->pod->containers.items[index];
 }
 
 /* Requests */
 
-static int64_t cpu_request(const Admission *admission, size_t index) {
+static int64_t cpu_request(const PodAdmission *admission, size_t index) {
         return container_exclusive_cpus(admission->spec, spec_of(admission, index), admission->policies);
 }
 
 /* Names no type unless the container's memory is pinned. */
-static MemoryAmounts memory_request(const Admission *admission, size_t index) {
+static MemoryAmounts memory_request(const PodAdmission *admission, size_t index) {
         const ContainerSpec *container = spec_of(admission, index);
         MemoryAmounts amounts = {};
 
@@ -60,26 +60,27 @@ static MemoryAmounts memory_request(const Admission *admission, size_t index) {
         return amounts;
 }
 
-static int64_t device_request(const Admission *admission, size_t index, const char *resource) {
+static int64_t device_request(const PodAdmission *admission, size_t index, const char *resource) {
         return quantity_to_units(
                 resource_get(&spec_of(admission, index)->resources.bounds[BOUND_LIMIT], resource));
 }
 
 /* The most that a scope's containers need at any one time. */
-typedef struct Peak {
+typedef struct EffectiveRequest {
         __int128 running, most;
-} Peak;
+} EffectiveRequest;
 
-static void peak_add(Peak *peak, const ContainerSpec *container, int64_t amount) {
-        peak->most = MIN(MAX(peak->most, peak->running + amount), INT64_MAX);
+static void effective_request_add(EffectiveRequest *effective, const ContainerSpec *container,
+                                  int64_t amount) {
+        effective->most = MIN(MAX(effective->most, effective->running + amount), INT64_MAX);
         if (container->kind != CONTAINER_INIT)
-                peak->running += amount;
+                effective->running += amount;
 }
 
 /* CPUs */
 
 /* The CPUs of earlier init containers that no other container has taken over. */
-static CpuSet reusable_cpus(const Admission *admission, size_t index) {
+static CpuSet reusable_cpus(const PodAdmission *admission, size_t index) {
         CpuSet cpus = {};
 
         for (size_t i = 0; i < admission->spec->containers.count; i++)
@@ -90,32 +91,33 @@ static CpuSet reusable_cpus(const Admission *admission, size_t index) {
         return cpus;
 }
 
-static void add_cpu_hints(Arena *arena, const Admission *admission, Scope scope, HintList *list) {
+static void add_cpu_hints(Arena *arena, const PodAdmission *admission, Scope scope,
+                          TopologyHintsList *list) {
         CpuSet free_cpus = assignments_free_cpus(admission->assignments), held = {}, reusable;
-        NumaStock stock[NUMA_NODES_MAX];
-        Peak peak = {};
+        NumaCapacity capacity[NUMA_NODES_MAX];
+        EffectiveRequest effective = {};
 
         for (size_t i = scope.first; i < scope.end; i++) {
-                peak_add(&peak, spec_of(admission, i), cpu_request(admission, i));
+                effective_request_add(&effective, spec_of(admission, i), cpu_request(admission, i));
                 held = cpuset_union(&held, &assignment_of(admission, i)->cpus);
         }
-        if (peak.most == 0)
+        if (effective.most == 0)
                 return;
         reusable = cpuset_is_empty(&held) ? reusable_cpus(admission, scope.first) : held;
 
         for (size_t i = 0; i < admission->topology->nodes.count; i++) {
                 const CpuSet *cpus = &admission->topology->nodes.items[i].cpus;
 
-                stock[i] =
-                        (NumaStock){ NUMA_BIT(i), cpuset_count(cpus), cpuset_count_common(cpus, &free_cpus),
-                                     cpuset_count_common(cpus, &reusable) };
+                capacity[i] = (NumaCapacity){ NUMA_BIT(i), cpuset_count(cpus),
+                                              cpuset_count_common(cpus, &free_cpus),
+                                              cpuset_count_common(cpus, &reusable) };
         }
-        list->items[list->count++] = hints_from_stock(
-                arena, admission->topology, (NumaStockList){ stock, admission->topology->nodes.count },
-                (int64_t) peak.most);
+        list->items[list->count++] = hints_from_capacity(
+                arena, admission->topology, (NumaCapacityList){ capacity, admission->topology->nodes.count },
+                (int64_t) effective.most);
 }
 
-static int check_whole_cores(const Admission *admission, int64_t count) {
+static int check_whole_cores(const PodAdmission *admission, int64_t count) {
         int per_core = topology_group_size(admission->topology, LEVEL_CORE);
         CpuSet cpus = assignments_free_cpus(admission->assignments);
 
@@ -138,7 +140,7 @@ static int check_whole_cores(const Admission *admission, int64_t count) {
 }
 
 /* Takes as many as it can on the nodes of the affinity, and the rest anywhere. */
-static int assign_cpus(const Admission *admission, size_t index, Affinity affinity) {
+static int assign_cpus(const PodAdmission *admission, size_t index, NumaAffinity affinity) {
         CpuSet available = assignments_free_cpus(admission->assignments),
                reusable = reusable_cpus(admission, index);
         CpuSet aligned = topology_cpus_of_nodes(admission->topology, affinity.nodes), rest;
@@ -171,7 +173,7 @@ static int assign_cpus(const Admission *admission, size_t index, Affinity affini
 
 /* Moves up to *amounts of memory on exactly these nodes out of the earlier init containers' blocks, and
  * lowers *amounts by as much. With only_counts, the blocks stay as they are. */
-static void reuse_memory(const Admission *admission, size_t index, NumaMask nodes, MemoryAmounts *amounts,
+static void reuse_memory(const PodAdmission *admission, size_t index, NumaMask nodes, MemoryAmounts *amounts,
                          bool only_counts) {
         for (size_t i = 0; i < index; i++) {
                 ContainerAssignment *init = assignment_of(admission, i);
@@ -187,9 +189,9 @@ static void reuse_memory(const Admission *admission, size_t index, NumaMask node
         }
 }
 
-static Hints memory_hints(Arena *arena, const Admission *admission, size_t index,
-                          const MemoryAmounts *request) {
-        Hints hints = hints_new(arena, admission->topology);
+static TopologyHints memory_hints(Arena *arena, const PodAdmission *admission, size_t index,
+                                  const MemoryAmounts *request) {
+        TopologyHints hints = hints_new(arena, admission->topology);
         MachineMemory memory, empty;
 
         assignments_memory(admission->assignments, &memory);
@@ -211,11 +213,12 @@ static Hints memory_hints(Arena *arena, const Admission *admission, size_t index
 }
 
 /* As with the kubelet, each type of memory counts as a resource, and memory that fits nowhere as none. */
-static void add_memory_hints(Arena *arena, const Admission *admission, Scope scope, HintList *list) {
-        Peak peaks[MEMORY_TYPES_MAX] = {};
+static void add_memory_hints(Arena *arena, const PodAdmission *admission, Scope scope,
+                             TopologyHintsList *list) {
+        EffectiveRequest effective[MEMORY_TYPES_MAX] = {};
         MemoryAmounts request = {};
         NumaMask held = 0;
-        Hints hints;
+        TopologyHints hints;
 
         for (size_t i = scope.first; i < scope.end; i++) {
                 MemoryAmounts own = memory_request(admission, i);
@@ -223,8 +226,8 @@ static void add_memory_hints(Arena *arena, const Admission *admission, Scope sco
                 request.types |= own.types;
                 held = held ?: assignment_of(admission, i)->memory_nodes;
                 for (size_t type = 0; type < MEMORY_TYPES_MAX; type++) {
-                        peak_add(&peaks[type], spec_of(admission, i), own.bytes[type]);
-                        request.bytes[type] = (int64_t) peaks[type].most;
+                        effective_request_add(&effective[type], spec_of(admission, i), own.bytes[type]);
+                        request.bytes[type] = (int64_t) effective[type].most;
                 }
         }
         if (request.types == 0)
@@ -242,11 +245,11 @@ static void add_memory_hints(Arena *arena, const Admission *admission, Scope sco
 }
 
 /* Uses the nodes of the affinity, or else the fewest that include them and have the memory. */
-static int assign_memory(const Admission *admission, size_t index, Affinity affinity) {
+static int assign_memory(const PodAdmission *admission, size_t index, NumaAffinity affinity) {
         ContainerAssignment *assignment = assignment_of(admission, index);
         MemoryAmounts request = memory_request(admission, index);
         _cleanup_(arena_done) Arena arena = {};
-        Affinity chosen = affinity;
+        NumaAffinity chosen = affinity;
         MachineMemory memory;
 
         if (request.types == 0 || assignment->memory_nodes != 0)
@@ -255,7 +258,7 @@ static int assign_memory(const Admission *admission, size_t index, Affinity affi
         assignments_memory(admission->assignments, &memory);
         if (affinity.nodes == 0 || !memory_has_room(&memory, affinity.nodes, &request) ||
             !memory_allows_group(&memory, affinity.nodes)) {
-                Hints hints = memory_hints(&arena, admission, index, &request);
+                TopologyHints hints = memory_hints(&arena, admission, index, &request);
 
                 if (!hints.fits)
                         return -ENOMEM;
@@ -274,34 +277,35 @@ static int assign_memory(const Admission *admission, size_t index, Affinity affi
 
 /* Devices */
 
-static void add_device_hints(Arena *arena, const Admission *admission, Scope scope, HintList *list) {
+static void add_device_hints(Arena *arena, const PodAdmission *admission, Scope scope,
+                             TopologyHintsList *list) {
         FOREACH_ITEM(devices, admission->devices) {
-                Peak peak = {};
+                EffectiveRequest effective = {};
 
                 for (size_t i = scope.first; i < scope.end; i++)
-                        peak_add(&peak, spec_of(admission, i),
-                                 device_request(admission, i, devices->resource));
-                if (peak.most > 0)
-                        list->items[list->count++] = hints_from_stock(arena, admission->topology,
-                                                                      devices->stock, (int64_t) peak.most);
+                        effective_request_add(&effective, spec_of(admission, i),
+                                              device_request(admission, i, devices->resource));
+                if (effective.most > 0)
+                        list->items[list->count++] = hints_from_capacity(
+                                arena, admission->topology, devices->capacity, (int64_t) effective.most);
         }
 }
 
 /* Counts off the devices that the container is going to get, for the hints of later containers: reusable
  * ones first, and then those near its nodes. */
-static void use_devices(const Admission *admission, size_t index, const DeviceStock *devices,
+static void use_devices(const PodAdmission *admission, size_t index, const DeviceCapacity *devices,
                         NumaMask nodes) {
         int64_t left = device_request(admission, index, devices->resource);
         bool is_init = spec_of(admission, index)->kind == CONTAINER_INIT;
 
-        FOREACH_ITEM(item, devices->stock) {
+        FOREACH_ITEM(item, devices->capacity) {
                 int64_t part = MIN(left, item->reusable);
 
                 item->reusable -= is_init ? 0 : part;
                 left -= part;
         }
         for (int near = 1; near >= 0; near--)
-                FOREACH_ITEM(item, devices->stock) {
+                FOREACH_ITEM(item, devices->capacity) {
                         int64_t part = ((item->nodes & nodes) != 0) == near ? MIN(left, item->free) : 0;
 
                         item->free -= part;
@@ -317,9 +321,10 @@ static bool holds_anything(const ContainerAssignment *assignment) {
 }
 
 /* A policy rejects no scope that holds something, since that scope was admitted before. */
-static int find_affinity(const Admission *admission, Scope scope, Affinity *ret) {
+static int find_affinity(const PodAdmission *admission, Scope scope, NumaAffinity *ret) {
         _cleanup_(arena_done) Arena arena = {};
-        HintList list = { arena_new(&arena, Hints, 1 + MEMORY_TYPES_MAX + admission->devices.count) };
+        TopologyHintsList list = { arena_new(&arena, TopologyHints,
+                                             1 + MEMORY_TYPES_MAX + admission->devices.count) };
         bool was_admitted = false;
 
         if (!list.items)
@@ -341,7 +346,7 @@ static int find_affinity(const Admission *admission, Scope scope, Affinity *ret)
 }
 
 /* Whether this is an init container whose memory was released, because a later container was created. */
-static bool has_released_memory(const Admission *admission, size_t index) {
+static bool has_released_memory(const PodAdmission *admission, size_t index) {
         if (spec_of(admission, index)->kind == CONTAINER_INIT &&
             assignment_of(admission, index)->memory_nodes == 0)
                 for (size_t i = index + 1; i < admission->spec->containers.count; i++)
@@ -350,8 +355,8 @@ static bool has_released_memory(const Admission *admission, size_t index) {
         return false;
 }
 
-static int admit_scope(const Admission *admission, Scope scope) {
-        Affinity affinity = {};
+static int admit_scope(const PodAdmission *admission, Scope scope) {
+        NumaAffinity affinity = {};
         int r = 0;
 
         if (scope.end == scope.first + 1 && has_released_memory(admission, scope.first))
@@ -371,7 +376,7 @@ static int admit_scope(const Admission *admission, Scope scope) {
 }
 
 /* Copies what the container held before, as far as its spec still asks for that. */
-static void keep_matching(const Admission *admission, size_t index, const ContainerAssignment *before) {
+static void keep_matching(const PodAdmission *admission, size_t index, const ContainerAssignment *before) {
         ContainerAssignment *assignment = assignment_of(admission, index);
         MemoryAmounts request = memory_request(admission, index);
 
@@ -385,7 +390,7 @@ static void keep_matching(const Admission *admission, size_t index, const Contai
         }
 }
 
-static int admit(const Admission *admission, const PodAssignment *before) {
+static int admit(const PodAdmission *admission, const PodAssignment *before) {
         size_t count = admission->spec->containers.count,
                step = admission->policies->has_pod_scope ? count : 1;
         int r = 0;
@@ -416,8 +421,8 @@ static bool holds_same(const PodAssignment *pod, const PodAssignment *other) {
         return true;
 }
 
-int assignments_admit(Assignments *assignments, PodSpec *spec, DeviceStockList devices,
-                      Rejection *rejection) {
+int assignments_admit(Assignments *assignments, PodSpec *spec, DeviceCapacityList devices,
+                      AdmissionError *rejection) {
         bool is_new = !pod_assignment_find(assignments, spec->metadata.uid);
         PodAssignment *pod = pod_assignment_add(assignments, spec->metadata.uid), before;
         int r;
@@ -426,8 +431,8 @@ int assignments_admit(Assignments *assignments, PodSpec *spec, DeviceStockList d
                 return -ENOMEM;
         before = *pod;
         pod->containers = (typeof(pod->containers)){};
-        r = admit(&(Admission){ assignments, &assignments->topology, &assignments->policies, spec, pod,
-                                devices, rejection },
+        r = admit(&(PodAdmission){ assignments, &assignments->topology, &assignments->policies, spec, pod,
+                                   devices, rejection },
                   &before);
         if (r >= 0) {
                 r = !holds_same(pod, &before) || !holds_same(&before, pod);

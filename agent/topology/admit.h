@@ -8,23 +8,23 @@
 #include "topology/hints.h"
 
 /* The devices of an extended resource that the pod asks for, if its plugin says where they are. */
-typedef struct DeviceStock {
+typedef struct DeviceCapacity {
         const char *resource;
-        NumaStockList stock;
+        NumaCapacityList capacity;
         bool is_held; /* the pod has these devices already, and only they count as free */
-} DeviceStock;
-typedef ARRAY(DeviceStock) DeviceStockList;
+} DeviceCapacity;
+typedef ARRAY(DeviceCapacity) DeviceCapacityList;
 
-typedef struct Rejection {
+typedef struct AdmissionError {
         const char *reason; /* the kubelet's, for the pod's status */
         Error error;
-} Rejection;
+} AdmissionError;
 
 /* Adds what the pod lacks. It keeps what it holds already, as far as that matches its spec. Returns 1 if
- * its CPUs or memory have changed. If the rest does not fit, returns -ENOSPC and changes nothing. Uses up
- * the devices' stock. */
-int assignments_admit(Assignments *assignments, PodSpec *spec, DeviceStockList devices,
-                      Rejection *rejection);
+ * its CPUs or memory have changed. If the rest does not fit, returns -ENOSPC and changes nothing. Lowers
+ * the devices' free counts. */
+int assignments_admit(Assignments *assignments, PodSpec *spec, DeviceCapacityList devices,
+                      AdmissionError *rejection);
 
 /* Frees the memory of the init containers before this container, which is about to be created. Returns
  * whether they had any. */

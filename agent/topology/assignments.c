@@ -186,7 +186,7 @@ CpuSet assignments_shared_pool(const Assignments *assignments) {
 }
 
 /* Fills the nodes in order. */
-static void book(MachineMemory *memory, const ContainerAssignment *container, size_t type) {
+static void reserve(MachineMemory *memory, const ContainerAssignment *container, size_t type) {
         int64_t left = container->memory.bytes[type];
 
         FOREACH_NUMA(i, container->memory_nodes) {
@@ -216,7 +216,7 @@ void assignments_memory(const Assignments *assignments, MachineMemory *ret) {
                 FOREACH_ITEM(container, pod->containers)
                         for (size_t type = 0; type < topology->n_types; type++)
                                 if (container->memory.types & 1U << type)
-                                        book(ret, container, type);
+                                        reserve(ret, container, type);
 }
 
 bool memory_allows_group(const MachineMemory *memory, NumaMask nodes) {

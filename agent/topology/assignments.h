@@ -73,6 +73,6 @@ typedef struct MachineMemory {
 
 void assignments_memory(const Assignments *assignments, MachineMemory *ret);
 
-/* Whether memory can be booked on exactly these nodes, as far as their groups go. */
+/* Whether memory can be reserved on exactly these nodes, as far as their groups go. */
 bool memory_allows_group(const MachineMemory *memory, NumaMask nodes);
 bool memory_has_room(const MachineMemory *memory, NumaMask nodes, const MemoryAmounts *amounts);

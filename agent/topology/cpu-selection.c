@@ -2,19 +2,19 @@
 #include "topology/cpu-selection.h"
 
 /* A selection that is under way. */
-typedef struct Selection {
+typedef struct CpuSelection {
         const Topology *topology;
         CpuSet available, taken;
         int n_needed;
-} Selection;
+} CpuSelection;
 
 /* The groups of one level, in the order in which they are tried. */
-typedef struct GroupOrder {
+typedef struct CpuGroupOrder {
         const CpuGroup *items[CPUS_MAX];
         size_t count;
-} GroupOrder;
+} CpuGroupOrder;
 
-static void take(Selection *selection, const CpuSet *cpus) {
+static void take(CpuSelection *selection, const CpuSet *cpus) {
         selection->taken = cpuset_union(&selection->taken, cpus);
         selection->available = cpuset_difference(&selection->available, cpus);
         selection->n_needed -= cpuset_count(cpus);
@@ -40,11 +40,11 @@ static CpuLevel inner_level(const Topology *topology) {
 }
 
 /* Lists the groups that have available CPUs: first those within the first group of the level above. */
-static void order_groups(const Selection *selection, CpuLevel level, GroupOrder *ret) {
+static void order_groups(const CpuSelection *selection, CpuLevel level, CpuGroupOrder *ret) {
         const Topology *topology = selection->topology;
         CpuSet unlisted = selection->available;
         const CpuGroup machine = { .cpus = topology->cpus };
-        GroupOrder parents = { { &machine }, 1 };
+        CpuGroupOrder parents = { { &machine }, 1 };
 
         if (level != outer_level(topology))
                 order_groups(selection,
@@ -69,8 +69,8 @@ static void order_groups(const Selection *selection, CpuLevel level, GroupOrder 
 }
 
 /* Where cores or sockets differ in size, the kubelet counts only those of the average size as whole. */
-static void take_whole_groups(Selection *selection, CpuLevel level) {
-        GroupOrder order;
+static void take_whole_groups(CpuSelection *selection, CpuLevel level) {
+        CpuGroupOrder order;
 
         order_groups(selection, level, &order);
         for (size_t i = 0; i < order.count; i++) {
@@ -85,7 +85,7 @@ static void take_whole_groups(Selection *selection, CpuLevel level) {
 }
 
 /* Takes all that is needed from the cache's first cores, or else nothing. */
-static void take_part_of_cache(Selection *selection, const CpuGroup *cache) {
+static void take_part_of_cache(CpuSelection *selection, const CpuGroup *cache) {
         int per_core = topology_group_size(selection->topology, LEVEL_CORE), last = -1;
         int n_cores = DIV_ROUND_UP(selection->n_needed, per_core);
         CpuSet left = cpuset_intersection(&cache->cpus, &selection->available), part = {}, extra = {};
@@ -106,8 +106,8 @@ static void take_part_of_cache(Selection *selection, const CpuGroup *cache) {
                 take(selection, &part);
 }
 
-static void take_from_caches(Selection *selection) {
-        GroupOrder order;
+static void take_from_caches(CpuSelection *selection) {
+        CpuGroupOrder order;
 
         order_groups(selection, LEVEL_UNCORE_CACHE, &order);
         for (size_t i = 0; i < order.count && selection->n_needed > 0; i++) {
@@ -117,8 +117,8 @@ static void take_from_caches(Selection *selection) {
         }
 }
 
-static void take_threads(Selection *selection) {
-        GroupOrder order;
+static void take_threads(CpuSelection *selection) {
+        CpuGroupOrder order;
 
         order_groups(selection, LEVEL_CORE, &order);
         for (size_t i = 0; i < order.count; i++)
@@ -131,7 +131,7 @@ static void take_threads(Selection *selection) {
 
 static CpuSet select_packed(const Topology *topology, const CpuSet *available, int count,
                             bool prefers_cache) {
-        Selection selection = { topology, *available, .n_needed = count };
+        CpuSelection selection = { topology, *available, .n_needed = count };
 
         take_whole_groups(&selection, outer_level(topology));
         take_whole_groups(&selection, inner_level(topology));
@@ -144,13 +144,13 @@ static CpuSet select_packed(const Topology *topology, const CpuSet *available, i
 
 /* The search for the NUMA nodes over which to distribute CPUs. Bit N of a mask stands for free[N]. The best
  * choice leaves the nodes' free CPUs most even, which is to say with the least sum of squares. */
-typedef struct Distribution {
+typedef struct NumaDistribution {
         int free[NUMA_NODES_MAX];
         int n_nodes, count, step; /* CPUs are given in multiples of the step */
 
         int64_t best_squares;
         int best_shares[NUMA_NODES_MAX], best_even_share;
-} Distribution;
+} NumaDistribution;
 
 /* Goes through the subsets of "from" with one width, in lexicographic order. Start with *subset at 0. */
 static bool next_combination(NumaMask from, int width, NumaMask *subset) {
@@ -171,7 +171,7 @@ static bool next_combination(NumaMask from, int width, NumaMask *subset) {
         return numa_mask_width(kept) == width;
 }
 
-static int64_t squares_left(const Distribution *search, const int *shares) {
+static int64_t squares_left(const NumaDistribution *search, const int *shares) {
         int64_t sum = 0;
 
         for (int i = 0; i < search->n_nodes; i++)
@@ -180,7 +180,7 @@ static int64_t squares_left(const Distribution *search, const int *shares) {
 }
 
 /* The least that any way to hand the remainder to these nodes can leave. */
-static int64_t least_squares_left(const Distribution *search, const int *even, NumaMask nodes,
+static int64_t least_squares_left(const NumaDistribution *search, const int *even, NumaMask nodes,
                                   int remainder) {
         int shares[NUMA_NODES_MAX];
 
@@ -197,7 +197,7 @@ static int64_t least_squares_left(const Distribution *search, const int *even, N
 }
 
 /* Hands the remainder to these nodes in turn, and keeps the result if it is the best so far. */
-static void try_remainder(Distribution *search, const int *even, NumaMask nodes, int remainder) {
+static void try_remainder(NumaDistribution *search, const int *even, NumaMask nodes, int remainder) {
         int shares[NUMA_NODES_MAX];
 
         memcpy(shares, even, sizeof(shares));
@@ -216,7 +216,7 @@ static void try_remainder(Distribution *search, const int *even, NumaMask nodes,
         }
 }
 
-static void try_nodes(Distribution *search, NumaMask nodes) {
+static void try_nodes(NumaDistribution *search, NumaMask nodes) {
         int share = search->count / numa_mask_width(nodes) / search->step * search->step;
         int even[NUMA_NODES_MAX] = {}, remainder = search->count - share * numa_mask_width(nodes), spare = 0;
         int64_t least;
@@ -239,12 +239,12 @@ static void try_nodes(Distribution *search, NumaMask nodes) {
 
 /* Gives even shares to the fewest NUMA nodes that have them. Returns an empty set if there are none such. */
 static CpuSet select_distributed(const Topology *topology, const CpuSet *available, int count, int step) {
-        Selection selection = { topology, *available, .n_needed = count };
-        Distribution search = { .count = count, .step = step, .best_squares = INT64_MAX };
+        CpuSelection selection = { topology, *available, .n_needed = count };
+        NumaDistribution search = { .count = count, .step = step, .best_squares = INT64_MAX };
         int per_node = DIV_ROUND_UP(DIV_ROUND_UP(cpuset_count(&topology->cpus), step),
                                     (int) topology->levels[LEVEL_NUMA_NODE].count);
         NumaMask all = 0;
-        GroupOrder order;
+        CpuGroupOrder order;
 
         order_groups(&selection, LEVEL_NUMA_NODE, &order);
         for (size_t i = 0; i < order.count; i++) {

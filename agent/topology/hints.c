@@ -4,20 +4,21 @@
 #define FOREACH_MASK(mask, topology) \
         for (NumaMask mask = 1, _all = topology_all_nodes(topology); (mask) <= _all; (mask)++)
 
-Hints hints_new(Arena *arena, const Topology *topology) {
+TopologyHints hints_new(Arena *arena, const Topology *topology) {
         assert(topology->nodes.count <= HINT_NODES_MAX);
-        return (Hints){ arena_new(arena, bool, NUMA_BIT(topology->nodes.count)),
-                        (int) topology->nodes.count };
+        return (TopologyHints){ arena_new(arena, bool, NUMA_BIT(topology->nodes.count)),
+                                (int) topology->nodes.count };
 }
 
-Hints hints_from_stock(Arena *arena, const Topology *topology, NumaStockList stock, int64_t request) {
-        Hints hints = hints_new(arena, topology);
+TopologyHints hints_from_capacity(Arena *arena, const Topology *topology, NumaCapacityList capacity,
+                                  int64_t request) {
+        TopologyHints hints = hints_new(arena, topology);
 
         FOREACH_MASK(mask, topology) {
                 int64_t total = 0, usable = 0;
                 bool leaves_reusable = false;
 
-                FOREACH_ITEM(item, stock)
+                FOREACH_ITEM(item, capacity)
                         if (item->nodes & mask) {
                                 total += item->total;
                                 usable += item->free + item->reusable;
@@ -32,14 +33,14 @@ Hints hints_from_stock(Arena *arena, const Topology *topology, NumaStockList sto
         return hints;
 }
 
-Affinity hints_best_superset(const Topology *topology, const Hints *hints, NumaMask nodes) {
+NumaAffinity hints_best_superset(const Topology *topology, const TopologyHints *hints, NumaMask nodes) {
         NumaMask best = 0;
 
         FOREACH_MASK(mask, topology)
                 if (hints->fits[mask] && (mask & nodes) == nodes &&
                     (best == 0 || numa_mask_width(mask) < numa_mask_width(best)))
                         best = mask;
-        return (Affinity){ best, best != 0 && numa_mask_width(best) == hints->preferred_width };
+        return (NumaAffinity){ best, best != 0 && numa_mask_width(best) == hints->preferred_width };
 }
 
 static int distance_sum(const Topology *topology, NumaMask mask) {
@@ -59,7 +60,8 @@ static bool is_closer(const Topology *topology, const TopologyPolicies *policies
 }
 
 /* The best mask that every resource prefers, or 0. */
-static NumaMask best_preferred(const Topology *topology, const TopologyPolicies *policies, HintList list) {
+static NumaMask best_preferred(const Topology *topology, const TopologyPolicies *policies,
+                               TopologyHintsList list) {
         NumaMask best = 0;
 
         FOREACH_MASK(mask, topology) {
@@ -84,7 +86,7 @@ static void sum_supersets(int64_t *table, size_t n_nodes, int sign) {
 
 /* Replaces the masks that are set in "merged" with their intersections with the resource's masks. The pairs
  * whose intersection includes a mask are the pairs of its supersets, so the sums multiply. */
-static void intersect(int64_t *merged, int64_t *scratch, const Hints *hints, size_t n_nodes) {
+static void intersect(int64_t *merged, int64_t *scratch, const TopologyHints *hints, size_t n_nodes) {
         for (NumaMask mask = 0; mask < NUMA_BIT(n_nodes); mask++) {
                 merged[mask] = merged[mask] > 0;
                 scratch[mask] = hints->fits[mask];
@@ -102,8 +104,8 @@ static int rank_width(NumaMask mask, int wanted) {
 }
 
 /* The best intersection of one mask of each resource that has any. */
-static int best_compromise(const Topology *topology, const TopologyPolicies *policies, HintList list,
-                           NumaMask *ret) {
+static int best_compromise(const Topology *topology, const TopologyPolicies *policies,
+                           TopologyHintsList list, NumaMask *ret) {
         size_t n_nodes = topology->nodes.count;
         _cleanup_free_ int64_t *merged = calloc(NUMA_BIT(n_nodes + 1), sizeof(int64_t));
         NumaMask best = 0;
@@ -129,11 +131,12 @@ static int best_compromise(const Topology *topology, const TopologyPolicies *pol
         return 0;
 }
 
-int hints_merge(const Topology *topology, const TopologyPolicies *policies, HintList list, Affinity *ret) {
+int hints_merge(const Topology *topology, const TopologyPolicies *policies, TopologyHintsList list,
+                NumaAffinity *ret) {
         NumaMask nodes =
                 list.count == 0 ? topology_all_nodes(topology) : best_preferred(topology, policies, list);
 
-        *ret = (Affinity){ nodes, .is_preferred = nodes != 0 };
+        *ret = (NumaAffinity){ nodes, .is_preferred = nodes != 0 };
         if (policies->alignment == TOPOLOGY_SINGLE_NUMA_NODE && nodes == topology_all_nodes(topology))
                 ret->nodes = 0;
         return ret->is_preferred ? 0 : best_compromise(topology, policies, list, &ret->nodes);

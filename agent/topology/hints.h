@@ -12,34 +12,36 @@
 /* A table has 2 to the power of this many entries. */
 #define HINT_NODES_MAX 20U
 
-typedef struct Hints {
+typedef struct TopologyHints {
         bool *fits;          /* by mask */
         int preferred_width; /* the masks of this width are preferred */
-} Hints;
+} TopologyHints;
 
 /* The hints of all resources that a container or a pod asks for. */
-typedef ARRAY(Hints) HintList;
+typedef ARRAY(TopologyHints) TopologyHintsList;
 
-typedef struct Affinity {
+typedef struct NumaAffinity {
         NumaMask nodes; /* 0 for no preference */
         bool is_preferred;
-} Affinity;
+} NumaAffinity;
 
 /* CPUs, or devices of one resource, that are near the same NUMA nodes. */
-typedef struct NumaStock {
+typedef struct NumaCapacity {
         NumaMask nodes;
         int64_t total, free;
         int64_t reusable; /* those that an init container of the pod has finished with, and that must be used
                            */
-} NumaStock;
-typedef ARRAY(NumaStock) NumaStockList;
+} NumaCapacity;
+typedef ARRAY(NumaCapacity) NumaCapacityList;
 
 /* Returns a table in which no mask fits. Its "fits" is NULL when out of memory. */
-Hints hints_new(Arena *arena, const Topology *topology);
-Hints hints_from_stock(Arena *arena, const Topology *topology, NumaStockList stock, int64_t request);
+TopologyHints hints_new(Arena *arena, const Topology *topology);
+TopologyHints hints_from_capacity(Arena *arena, const Topology *topology, NumaCapacityList capacity,
+                                  int64_t request);
 
 /* The best of one resource's masks that include these nodes. */
-Affinity hints_best_superset(const Topology *topology, const Hints *hints, NumaMask nodes);
+NumaAffinity hints_best_superset(const Topology *topology, const TopologyHints *hints, NumaMask nodes);
 
 /* Chooses the nodes for all resources. Fails only for lack of memory. */
-int hints_merge(const Topology *topology, const TopologyPolicies *policies, HintList list, Affinity *ret);
+int hints_merge(const Topology *topology, const TopologyPolicies *policies, TopologyHintsList list,
+                NumaAffinity *ret);

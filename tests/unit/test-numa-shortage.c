@@ -20,15 +20,15 @@ static void test_reading_the_kernels_files(void **state) {
 static void test_who_is_evicted(void **state) {
         static const struct {
                 const char *label;
-                int64_t available, owed;
+                int64_t available, unused_request;
                 struct {
                         int64_t usage, request, on_nodes;
                 } pods[2];
                 const char *victims;
         } cases[] = {
                 { "room", 200, 500, { { 900, 0, 900 } }, "" },
-                { "full, and nothing is owed", 0, 0, { { 900, 0, 900 } }, "" },
-                { "what is owed is there", 40, 30, { { 900, 0, 900 } }, "" },
+                { "full, and all requests are in use", 0, 0, { { 900, 0, 900 } }, "" },
+                { "room for the unused requests", 40, 30, { { 900, 0, 900 } }, "" },
                 { "short", 40, 500, { { 900, 0, 900 } }, "a" },
                 { "within its request", 40, 500, { { 900, 1000, 900 } }, "" },
                 { "the larger pod is on the other node", 40, 500, { { 2000, 0, 1 }, { 300, 0, 300 } }, "b" },
@@ -38,9 +38,9 @@ static void test_who_is_evicted(void **state) {
                 config_from_settings("evictionHard: {memory.available: 100Mi}");
 
         FOREACH_ITEM(c, CASES(cases)) {
-                Decision decision =
-                        numa_decision(&(NumaObservation){ c->available * MIB, c->owed * MIB, 8 * GIB },
-                                      &config->eviction, 1);
+                Decision decision = numa_decision(
+                        &(NumaObservation){ c->available * MIB, c->unused_request * MIB, 8 * GIB },
+                        &config->eviction, 1);
                 Candidate candidates[2];
                 char victims[3] = "";
 

@@ -10,7 +10,8 @@ typedef struct Outcomes {
         bool is_merged[ALL + 1], is_preferred[ALL + 1];
 } Outcomes;
 
-static void combine(HintList list, size_t index, NumaMask nodes, bool is_preferred, Outcomes *outcomes) {
+static void combine(TopologyHintsList list, size_t index, NumaMask nodes, bool is_preferred,
+                    Outcomes *outcomes) {
         bool has_any = false;
 
         if (index == list.count) {
@@ -37,14 +38,14 @@ static NumaMask lowest_of_width(const bool *table, int width) {
         return 0;
 }
 
-static Affinity search(HintList list) {
+static NumaAffinity search(TopologyHintsList list) {
         Outcomes outcomes = {};
         int wanted = 0;
 
         combine(list, 0, ALL, true, &outcomes);
         for (int width = 1; width <= N_NODES; width++)
                 if (lowest_of_width(outcomes.is_preferred, width))
-                        return (Affinity){ lowest_of_width(outcomes.is_preferred, width), true };
+                        return (NumaAffinity){ lowest_of_width(outcomes.is_preferred, width), true };
 
         FOREACH_ITEM(hints, list)
                 for (int width = 1; width <= N_NODES; width++)
@@ -57,9 +58,9 @@ static Affinity search(HintList list) {
                         lowest_of_width(outcomes.is_merged, step < wanted ? wanted - step : step + 1);
 
                 if (mask)
-                        return (Affinity){ mask };
+                        return (NumaAffinity){ mask };
         }
-        return (Affinity){ ALL };
+        return (NumaAffinity){ ALL };
 }
 
 static void test_merging_agrees_with_a_full_search(void **state) {
@@ -68,9 +69,9 @@ static void test_merging_agrees_with_a_full_search(void **state) {
 
         for (int round = 0; round < 5000; round++) {
                 _cleanup_(arena_done) Arena arena = {};
-                HintList list = { (Hints[3]){}, (size_t) (1 + round % 3) };
+                TopologyHintsList list = { (TopologyHints[3]){}, (size_t) (1 + round % 3) };
                 int density = 1 + rand_r(&seed) % 8;
-                Affinity merged;
+                NumaAffinity merged;
 
                 FOREACH_ITEM(hints, list) {
                         *hints = hints_new(&arena, &topology);

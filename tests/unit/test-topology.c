@@ -48,10 +48,10 @@ static void configure(const FakeTopology *shape, const char *settings) {
 }
 
 /* Each container's "CPUS" or "CPUS@MEMORY_NODES", or else the reason for the rejection. */
-static const char *admit_as(const char *uid, const char *fields, DeviceStockList devices) {
+static const char *admit_as(const char *uid, const char *fields, DeviceCapacityList devices) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(fields);
         const char *text = "";
-        Rejection rejection;
+        AdmissionError rejection;
 
         expect_problem_count(&f.problems, 0);
         spec->metadata.uid = uid;
@@ -73,7 +73,7 @@ static const char *next_uid(void) {
 }
 
 #define expect_admitted(fields, expected) \
-        expect_text(fields, admit_as(next_uid(), fields, (DeviceStockList){}), expected)
+        expect_text(fields, admit_as(next_uid(), fields, (DeviceCapacityList){}), expected)
 
 static const char *shared_pool(void) {
         CpuSet cpus = assignments_shared_pool(&f.assignments);
@@ -201,19 +201,19 @@ static void test_init_containers_memory_is_reused_and_then_freed(void **state) {
         assert_false(assignments_release_init_memory(&f.assignments, spec, &spec->containers.items[0]));
         assert_true(assignments_release_init_memory(&f.assignments, spec, &spec->containers.items[1]));
         expect_admitted(POD(100m, 4Gi), "@0");
-        expect_text("the same pod again", admit_as("pod1", fields, (DeviceStockList){}), "@0");
+        expect_text("the same pod again", admit_as("pod1", fields, (DeviceCapacityList){}), "@0");
 }
 
 static void test_devices_pull_cpus_and_memory_to_their_node(void **state) {
         static const char pod[] =
                 CONTAINERS(CONTAINER("a", LIMITS("cpu: 2, memory: 1Gi, example.com/gpu: 1"))
                                    CONTAINER("b", LIMITS("cpu: 2, memory: 1Gi, example.com/gpu: 1")));
-        NumaStock stock[] = { { NUMA_BIT(0), 1, 0 }, { NUMA_BIT(1), 2, 2 } };
-        const DeviceStockList devices = { &(DeviceStock){ "example.com/gpu", { stock, 2 } }, 1 };
+        NumaCapacity capacity[] = { { NUMA_BIT(0), 1, 0 }, { NUMA_BIT(1), 2, 2 } };
+        const DeviceCapacityList devices = { &(DeviceCapacity){ "example.com/gpu", { capacity, 2 } }, 1 };
 
         configure(&two_nodes, STATIC_CPUS STATIC_MEMORY ALIGNED("single-numa-node"));
         expect_text("both on node 1", admit_as(next_uid(), pod, devices), "4,12@1 5,13@1");
-        stock[0].free = stock[1].free = 1;
+        capacity[0].free = capacity[1].free = 1;
         expect_text("one on each", admit_as(next_uid(), pod, devices), "1,9@0 6,14@1");
 }
 
@@ -247,7 +247,7 @@ static void test_sixteen_nodes_fill_up_without_overlap(void **state) {
                                 next_uid(),
                                 AT(ONE_CONTAINER(LIMITS("cpu: %i, memory: 1Gi, hugepages-2Mi: 2Mi")),
                                    MIN(count, left)),
-                                (DeviceStockList){});
+                                (DeviceCapacityList){});
                         CpuSet free_cpus = assignments_free_cpus(&f.assignments);
 
                         left -= MIN(count, left);
@@ -315,8 +315,9 @@ static void test_checkpoints_keep_what_still_fits(void **state) {
         expect_text(
                 "dropped", f.dropped,
                 "pod1/a: one of its CPUs is now reserved. pod1/a: its NUMA nodes no longer have the memory. ");
-        expect_text("the pod that fits", admit_as("pod2", POD(8, 1Gi), (DeviceStockList){}), "4-7,12-15@1");
-        expect_text("the other", admit_as("pod1", POD(2, 1Gi), (DeviceStockList){}), "0,8@0");
+        expect_text("the pod that fits", admit_as("pod2", POD(8, 1Gi), (DeviceCapacityList){}),
+                    "4-7,12-15@1");
+        expect_text("the other", admit_as("pod1", POD(2, 1Gi), (DeviceCapacityList){}), "0,8@0");
         assert_int_equal(cpu_checkpoint_restore(&f.assignments, "{\"policyNa", note_dropped, NULL),
                          -EBADMSG);
 }

@@ -13,16 +13,16 @@ typedef struct DownwardSelector {
 } DownwardSelector;
 
 /* What fileKeyRef names, apart from the key. */
-typedef struct FileSelector {
+typedef struct FileKeySelector {
         const char *volume_name, *path;
         bool optional;
-} FileSelector;
+} FileKeySelector;
 
 typedef struct EnvVar {
         const char *name, *value;
         DownwardSelector downward;
-        ObjectRef object;  /* unused if its name is NULL */
-        FileSelector file; /* unused if its volume_name is NULL */
+        ObjectRef object;     /* unused if its name is NULL */
+        FileKeySelector file; /* unused if its volume_name is NULL */
         const char *key;
 } EnvVar;
 

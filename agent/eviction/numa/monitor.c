@@ -73,7 +73,7 @@ static int64_t read_bytes_on_nodes(const PodView *pod, const CpuSet *ids) {
                        : numa_stat_unreclaimable(stat, ids);
 }
 
-static int64_t booked_bytes(const Scan *scan, const PodView *pod) {
+static int64_t pinned_request_bytes(const Scan *scan, const PodView *pod) {
         const PodAssignment *assignment =
                 pod_assignment_find(scan->monitor->assignments, pod->record->spec->metadata.uid);
         int64_t bytes = 0;
@@ -86,7 +86,7 @@ static int64_t booked_bytes(const Scan *scan, const PodView *pod) {
 
 static void scan_pod(Scan *scan, const PodView *pod) {
         const PodSpec *spec = pod->record->spec;
-        int64_t on_nodes = read_bytes_on_nodes(pod, &scan->ids), booked = booked_bytes(scan, pod);
+        int64_t on_nodes = read_bytes_on_nodes(pod, &scan->ids), requested = pinned_request_bytes(scan, pod);
         const MemoryUse use = cgroup_memory_use(&pod->record->cgroup);
         Candidate candidate = {
                 .id = (int64_t) scan->count + 1,
@@ -98,8 +98,8 @@ static void scan_pod(Scan *scan, const PodView *pod) {
                 .kubelet_request_bytes = pod_kubelet_request(spec, RESOURCE_MEMORY),
         };
 
-        scan->observed.owed_bytes += MAX(booked - on_nodes, 0);
-        if (booked == 0 && numa_complete_candidate(&candidate, on_nodes)) {
+        scan->observed.unused_request_bytes += MAX(requested - on_nodes, 0);
+        if (requested == 0 && numa_complete_candidate(&candidate, on_nodes)) {
                 scan->pods[scan->count] = pod;
                 scan->candidates[scan->count++] = candidate;
         }
@@ -187,7 +187,7 @@ static usec_t check_nodes(const NumaMonitor *monitor, NumaMask nodes) {
         const Node *node = monitor->context.node;
         _cleanup_(scan_done)
                 Scan scan = { monitor, nodes, topology_node_ids(&monitor->assignments->topology, nodes),
-                              .observed = { .owed_bytes = INT64_MAX,
+                              .observed = { .unused_request_bytes = INT64_MAX,
                                             .machine_bytes = node->machine->memory_bytes } };
         int64_t margin;
 
@@ -197,7 +197,7 @@ static usec_t check_nodes(const NumaMonitor *monitor, NumaMask nodes) {
         if (margin >= 0)
                 return MAX(margin / (FASTEST_BYTES_PER_SEC / USEC_PER_SEC), INTERVAL_MIN_USEC);
 
-        scan.observed.owed_bytes = 0;
+        scan.observed.unused_request_bytes = 0;
         if (scan_pods(&scan))
                 relieve(&scan);
         return USEC_PER_SEC; /* a node may stay full for good, and reading every pod takes a while */

@@ -26,7 +26,7 @@ int64_t numa_stat_unreclaimable(const char *stat, const CpuSet *ids) {
 
 int64_t numa_threshold(const NumaObservation *observed, const EvictionConfig *config) {
         return MIN(thresholds_from_config(&config->signals[SIGNAL_MEMORY], observed->machine_bytes).hard,
-                   observed->owed_bytes);
+                   observed->unused_request_bytes);
 }
 
 Decision numa_decision(const NumaObservation *observed, const EvictionConfig *config, usec_t now) {

@@ -16,11 +16,11 @@ int64_t numa_stat_unreclaimable(const char *stat, const CpuSet *ids);
 
 typedef struct NumaObservation {
         int64_t available_bytes;
-        int64_t owed_bytes; /* how much more the pinned containers have booked than they use */
+        int64_t unused_request_bytes; /* how much more the pinned containers have requested than they use */
         int64_t machine_bytes;
 } NumaObservation;
 
-/* The nodes need the hard threshold of memory.available, but no more than they owe. */
+/* The nodes need the hard threshold of memory.available, but no more than those unused requests. */
 int64_t numa_threshold(const NumaObservation *observed, const EvictionConfig *config);
 
 /* Prepares a decision, without its pods, in which the NUMA nodes stand for the whole node. */

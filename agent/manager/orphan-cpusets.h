@@ -5,29 +5,29 @@
 #include "cri/listing.h"
 #include "pod/context.h"
 
-typedef struct StrayContainer {
+typedef struct OrphanContainer {
         char *id, *name, *pod_uid, *pod_name;
         uint32_t generation; /* of the cpuset that it was last given */
-} StrayContainer;
+} OrphanContainer;
 
 /* One with only the first four members set is ready for use. */
-typedef struct StrayCpusets {
+typedef struct OrphanCpusets {
         const PodContext *context;
         PodPredicate is_owned; /* whether a Pod has taken the pod over */
         Callback on_reply;
         void *userdata;
 
-        ARRAY(StrayContainer) containers;
+        ARRAY(OrphanContainer) containers;
         GrpcCall *call;
-        StrayContainer *updating;
+        OrphanContainer *updating;
         uint32_t sent_generation;
         bool has_failed; /* nothing more is sent until the next listing */
-} StrayCpusets;
+} OrphanCpusets;
 
-void stray_cpusets_done(StrayCpusets *strays);
+void orphan_cpusets_done(OrphanCpusets *orphans);
 
 /* Replaces the containers with those in the listing that are of a pod with one of the kubelet's sources. */
-void stray_cpusets_set(StrayCpusets *strays, const RuntimeListing *listing);
+void orphan_cpusets_set(OrphanCpusets *orphans, const RuntimeListing *listing);
 
 /* Starts the next update. Returns the name of a pod whose cpuset is still outdated, or NULL. */
-const char *stray_cpusets_sync(StrayCpusets *strays);
+const char *orphan_cpusets_sync(OrphanCpusets *orphans);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "resource/device-stock.h"
+#include "resource/device-capacity.h"
 
 #include "resource/device-selection.h"
 
@@ -15,27 +15,27 @@ static json_t *held_ids(const PodDeviceInfo *pod, const char *resource) {
         return ids;
 }
 
-static NumaStockList count_by_node(Arena *arena, const DevicePlugin *plugin, const Topology *topology,
-                                   const json_t *usable) {
-        NumaStockList list = { arena_new(arena, NumaStock, json_object_size(plugin->health)) };
+static NumaCapacityList count_by_node(Arena *arena, const DevicePlugin *plugin, const Topology *topology,
+                                      const json_t *usable) {
+        NumaCapacityList list = { arena_new(arena, NumaCapacity, json_object_size(plugin->health)) };
 
         FOREACH_JSON_MEMBER(id, is_healthy, list.items ? plugin->health : NULL) {
-                NumaStock *stock = list.items;
+                NumaCapacity *capacity = list.items;
                 NumaMask nodes = 0;
 
                 FOREACH_JSON(node, json_object_get(plugin->numa_nodes, id))
                         nodes |= topology_node_by_id(topology, json_integer_value(node));
-                while (stock < list.items + list.count && stock->nodes != nodes)
-                        stock++;
-                list.count += stock == list.items + list.count;
-                stock->nodes = nodes;
-                stock->total++;
-                stock->free += json_object_get(usable, id) != NULL;
+                while (capacity < list.items + list.count && capacity->nodes != nodes)
+                        capacity++;
+                list.count += capacity == list.items + list.count;
+                capacity->nodes = nodes;
+                capacity->total++;
+                capacity->free += json_object_get(usable, id) != NULL;
         }
         return list;
 }
 
-static bool lists_resource(DeviceStockList list, const char *resource) {
+static bool lists_resource(DeviceCapacityList list, const char *resource) {
         FOREACH_ITEM(devices, list)
                 if (streq(devices->resource, resource))
                         return true;
@@ -44,7 +44,7 @@ static bool lists_resource(DeviceStockList list, const char *resource) {
 
 /* A pod that holds devices already is aligned with those, and waits for nothing. */
 static Progress add_resource(Arena *arena, const DevicePlugins *plugins, const Topology *topology,
-                             const PodSpec *spec, const char *resource, DeviceStockList *list,
+                             const PodSpec *spec, const char *resource, DeviceCapacityList *list,
                              Error *error) {
         const DeviceCheckpoint *checkpoint = &plugins->store->checkpoint;
         const DevicePlugin *plugin = device_plugins_find(plugins, resource);
@@ -59,16 +59,17 @@ static Progress add_resource(Arena *arena, const DevicePlugins *plugins, const T
         }
         if (plugin && json_object_size(plugin->numa_nodes) > 0)
                 list->items[list->count++] =
-                        (DeviceStock){ resource, count_by_node(arena, plugin, topology, usable), is_held };
+                        (DeviceCapacity){ resource, count_by_node(arena, plugin, topology, usable),
+                                          is_held };
         return PROGRESS_DONE;
 }
 
-Progress device_stock_read(Arena *arena, const DevicePlugins *plugins, const Topology *topology,
-                           const PodSpec *spec, DeviceStockList *ret, Error *error) {
+Progress device_capacity_read(Arena *arena, const DevicePlugins *plugins, const Topology *topology,
+                              const PodSpec *spec, DeviceCapacityList *ret, Error *error) {
         Progress progress = PROGRESS_DONE;
 
-        *ret = (DeviceStockList){ arena_new(arena, DeviceStock,
-                                            plugins->store->checkpoint.resources.count) };
+        *ret = (DeviceCapacityList){ arena_new(arena, DeviceCapacity,
+                                               plugins->store->checkpoint.resources.count) };
         FOREACH_ITEM(container, spec->containers)
                 FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT])
                         if (ret->items && progress == PROGRESS_DONE &&
@@ -80,7 +81,7 @@ Progress device_stock_read(Arena *arena, const DevicePlugins *plugins, const Top
         return progress;
 }
 
-bool pod_awaits_devices_from(const DevicePlugins *plugins, const PodSpec *spec, DeviceStockList list) {
+bool pod_awaits_devices_from(const DevicePlugins *plugins, const PodSpec *spec, DeviceCapacityList list) {
         const PodDeviceInfo *info = pod_device_info_find(&plugins->store->checkpoint, spec->metadata.uid);
 
         FOREACH_ITEM(container, spec->containers)
