@@ -156,11 +156,16 @@ def test_same_cpusets_and_rejections_as_the_kubelet(node, policy):
         json.loads(json.dumps(theirs).replace("fpga-2", "fpga-1"))
 
 
-def test_assignments_survive_a_reboot_and_are_shown(node):
+def start_with_single_numa_node(node):
+    """Starts keelet with that policy and no pods. Returns a namespace for the test's own."""
     kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force")
     node.write_config(**POLICIES["single-numa-node"])
     start(node, "keelet")
-    namespace = kube.Namespace("numa")
+    return kube.Namespace("numa")
+
+
+def test_assignments_survive_a_reboot_and_are_shown(node):
+    namespace = start_with_single_numa_node(node)
     first = create(namespace, node, "first", {"a": {"cpu": 2000, "memory": 100}}).wait_ready()
     second = create(namespace, node, "second", {"a": {"cpu": 2000, "memory": 100}}).wait_ready()
     remove(first)
@@ -180,10 +185,7 @@ def test_assignments_survive_a_reboot_and_are_shown(node):
 
 
 def test_a_pod_that_fills_the_numa_node_of_another_is_evicted(node):
-    kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force")
-    node.write_config(**POLICIES["single-numa-node"])
-    start(node, "keelet")
-    namespace = kube.Namespace("numa")
+    namespace = start_with_single_numa_node(node)
     pinned = create(namespace, node, "pinned", {"a": {"cpu": 4000, "memory": 500}}).wait_ready()
     assert [text.split()[3] for text in kernel_cpusets(node, [pinned]).values()] == ["1"]
 
