@@ -6,7 +6,7 @@ guest_packages=(
         systemd systemd-sysv udev dbus kmod initramfs-tools linux-image-cloud-amd64 openssh-server
         e2fsprogs iproute2 iptables procps curl jq python3-pytest busybox-static vim-tiny
         containerd runc crun containernetworking-plugins docker-registry
-        apparmor nfs-common nfs-kernel-server python3-grpcio
+        apparmor nfs-common nfs-kernel-server python3-grpcio nftables tzdata open-iscsi tgt multipath-tools
         libbpf1 libjansson4 libmicrohttpd12 libnghttp2-14 libnl-route-3-200
         libprotobuf-c1 libyaml-0-2
 )
@@ -72,7 +72,8 @@ build_disk() {
         chroot "$root" systemctl --root=/ enable systemd-networkd.service guest-images.service
         # The tests that need these start them.
         chroot "$root" systemctl --root=/ disable docker-registry.service apparmor.service \
-                nfs-server.service nfs-blkmap.service nfs-client.target rpcbind.service rpcbind.socket
+                nfs-server.service nfs-blkmap.service nfs-client.target rpcbind.service rpcbind.socket \
+                iscsid.service iscsid.socket open-iscsi.service tgt.service multipathd.service multipathd.socket
         chroot "$root" systemctl --root=/ mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
                 e2scrub_all.timer fstrim.timer
 
