@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What 110 and 1,100 running pods cost, on runtime.py. Runs in the guest, beside the end-to-end tests' node.py."""
+"""What 110 and 1,100 running pods cost, on fake_runtime.py. Runs in the guest, beside tests/e2e/node.py."""
 import json
 import statistics
 import time
@@ -20,7 +20,7 @@ def start_afresh():
     node.wait_for("the cgroups to go", lambda: not node.run(
         "sh", "-c", "find /sys/fs/cgroup/kubepods/*/pod* -depth -type d -delete; ls -d /sys/fs/cgroup/kubepods/*/pod*",
         check=False).stdout)
-    node.run("systemd-run", "--collect", "--unit=fake-runtime", "python3", Path("runtime.py").resolve(), SOCKET)
+    node.run("systemd-run", "--collect", "--unit=fake-runtime", "python3", Path("fake_runtime.py").resolve(), SOCKET)
     node.restart()
 
 
