@@ -3,8 +3,8 @@
 # CRI has fields named "linux", which GNU C defines as a macro.
 AM_CPPFLAGS = -D_GNU_SOURCE -Ulinux -I$(srcdir)/agent -I$(srcdir)/include -I$(srcdir)/tools -isystem generated \
 	$(BPF_CFLAGS) $(CGROUP_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) $(GNUTLS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(MHD_CFLAGS) $(NGHTTP2_CFLAGS) $(NL_CFLAGS) $(PROTOBUF_CFLAGS) $(SYSTEMD_CFLAGS) $(YAML_CFLAGS) \
-	$(ZLIB_CFLAGS)
+	$(MHD_CFLAGS) $(NFTABLES_CFLAGS) $(NGHTTP2_CFLAGS) $(NL_CFLAGS) $(PROTOBUF_CFLAGS) $(SYSTEMD_CFLAGS) \
+	$(YAML_CFLAGS) $(ZLIB_CFLAGS)
 AM_CFLAGS = $(OUR_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(OUR_LDFLAGS)
 ARFLAGS = cr
@@ -27,6 +27,7 @@ libagent_a_SOURCES = \
 	agent/admission/local-policy.h \
 	agent/admission/node-info.c \
 	agent/admission/node-info.h \
+	agent/admission/policy-applications.c \
 	agent/admission/policy-classes.c \
 	agent/admission/policy-data.c \
 	agent/admission/policy-limit-range.c \
@@ -61,6 +62,8 @@ libagent_a_SOURCES = \
 	agent/advice/usage.h \
 	agent/advice/workload.c \
 	agent/advice/workload.h \
+	agent/api/claim.c \
+	agent/api/claim.h \
 	agent/api/data-object.c \
 	agent/api/data-object.h \
 	agent/api/ip-pair.h \
@@ -121,8 +124,16 @@ libagent_a_SOURCES = \
 	agent/api/resources.h \
 	agent/api/schema.c \
 	agent/api/schema.h \
+	agent/api/service-spec.c \
+	agent/api/service-spec.h \
 	agent/api/service.c \
 	agent/api/service.h \
+	agent/api/workload/cron.c \
+	agent/api/workload/cron.h \
+	agent/api/workload/fields.c \
+	agent/api/workload/spec.h \
+	agent/api/workload/template.c \
+	agent/api/workload/validate.c \
 	agent/base/arena.c \
 	agent/base/arena.h \
 	agent/base/backoff.h \
@@ -260,6 +271,23 @@ libagent_a_SOURCES = \
 	agent/config/settings.h \
 	agent/config/topology.c \
 	agent/config/topology.h \
+	agent/controller/controllers.c \
+	agent/controller/controllers.h \
+	agent/controller/cron-job.c \
+	agent/controller/daemon-set.c \
+	agent/controller/deployment.c \
+	agent/controller/job.c \
+	agent/controller/pod.c \
+	agent/controller/pod.h \
+	agent/controller/record.c \
+	agent/controller/record.h \
+	agent/controller/report.c \
+	agent/controller/report.h \
+	agent/controller/stateful-set.c \
+	agent/controller/sync.c \
+	agent/controller/sync.h \
+	agent/controller/workload.c \
+	agent/controller/workload.h \
 	agent/cri-config/config.c \
 	agent/cri-config/config.h \
 	agent/cri-config/devices.c \
@@ -274,6 +302,8 @@ libagent_a_SOURCES = \
 	agent/cri/container.h \
 	agent/cri/cri.c \
 	agent/cri/cri.h \
+	agent/cri/default-network.c \
+	agent/cri/default-network.h \
 	agent/cri/features.c \
 	agent/cri/features.h \
 	agent/cri/image-store.c \
@@ -631,6 +661,18 @@ libagent_a_SOURCES = \
 	agent/probe/results.h \
 	agent/probe/runner.c \
 	agent/probe/runner.h \
+	agent/proxy/endpoints.c \
+	agent/proxy/endpoints.h \
+	agent/proxy/hosts.c \
+	agent/proxy/hosts.h \
+	agent/proxy/nftables.c \
+	agent/proxy/nftables.h \
+	agent/proxy/proxier.c \
+	agent/proxy/proxier.h \
+	agent/proxy/rules.c \
+	agent/proxy/rules.h \
+	agent/proxy/table.c \
+	agent/proxy/table.h \
 	agent/resource/cdi.c \
 	agent/resource/cdi.h \
 	agent/resource/checkpoint.c \
@@ -673,6 +715,8 @@ libagent_a_SOURCES = \
 	agent/server/context.h \
 	agent/server/control.c \
 	agent/server/control.h \
+	agent/server/image-route.c \
+	agent/server/image-route.h \
 	agent/server/kubelet-metrics.c \
 	agent/server/kubelet-metrics.h \
 	agent/server/kubelet-routes.c \
@@ -687,6 +731,8 @@ libagent_a_SOURCES = \
 	agent/server/memory-routes.h \
 	agent/server/metrics-routes.c \
 	agent/server/metrics-routes.h \
+	agent/server/object-routes.c \
+	agent/server/object-routes.h \
 	agent/server/pod-resources.c \
 	agent/server/pod-resources.h \
 	agent/server/reports.c \
@@ -699,12 +745,18 @@ libagent_a_SOURCES = \
 	agent/server/socket.h \
 	agent/standalone/absence.c \
 	agent/standalone/absence.h \
+	agent/standalone/claims.c \
+	agent/standalone/claims.h \
 	agent/standalone/content.c \
 	agent/standalone/content.h \
+	agent/standalone/controlled-pods.c \
+	agent/standalone/controlled-pods.h \
 	agent/standalone/directory-id.c \
 	agent/standalone/directory-id.h \
 	agent/standalone/directory.c \
 	agent/standalone/directory.h \
+	agent/standalone/image-archives.c \
+	agent/standalone/image-archives.h \
 	agent/standalone/internal.h \
 	agent/standalone/last-good.c \
 	agent/standalone/last-good.h \
@@ -716,6 +768,8 @@ libagent_a_SOURCES = \
 	agent/standalone/queue.h \
 	agent/standalone/schedule.c \
 	agent/standalone/schedule.h \
+	agent/standalone/services.c \
+	agent/standalone/services.h \
 	agent/standalone/sources.c \
 	agent/standalone/sources.h \
 	agent/standalone/standalone.c \
@@ -727,6 +781,8 @@ libagent_a_SOURCES = \
 	agent/standalone/url.h \
 	agent/standalone/victims.c \
 	agent/standalone/victims.h \
+	agent/standalone/workloads.c \
+	agent/standalone/workloads.h \
 	agent/topology/admit.c \
 	agent/topology/admit.h \
 	agent/topology/assignments.c \
@@ -790,15 +846,10 @@ keelet_SOURCES = agent/main.c
 bin_PROGRAMS = keelctl
 keelctl_SOURCES = \
 	tools/keelctl/advise.c \
-	tools/keelctl/apply.c \
-	tools/keelctl/changes.c \
-	tools/keelctl/changes.h \
 	tools/keelctl/client.c \
 	tools/keelctl/client.h \
 	tools/keelctl/complete.c \
 	tools/keelctl/cordon.c \
-	tools/keelctl/delete.c \
-	tools/keelctl/describe.c \
 	tools/keelctl/doctor/checks.c \
 	tools/keelctl/doctor/checks.h \
 	tools/keelctl/doctor/doctor.c \
@@ -809,19 +860,40 @@ keelctl_SOURCES = \
 	tools/keelctl/doctor/pods.c \
 	tools/keelctl/doctor/runtime.c \
 	tools/keelctl/doctor/static-pods.c \
-	tools/keelctl/exec.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
-	tools/keelctl/get.c \
-	tools/keelctl/inventory.c \
-	tools/keelctl/inventory.h \
+	tools/keelctl/files/apply.c \
+	tools/keelctl/files/changes.c \
+	tools/keelctl/files/changes.h \
+	tools/keelctl/files/delete.c \
+	tools/keelctl/files/diff.c \
+	tools/keelctl/files/inventory.c \
+	tools/keelctl/files/inventory.h \
+	tools/keelctl/files/offline.c \
+	tools/keelctl/files/plan.c \
+	tools/keelctl/files/plan.h \
+	tools/keelctl/files/review.c \
+	tools/keelctl/files/review.h \
 	tools/keelctl/json-path.h \
 	tools/keelctl/keelctl.h \
-	tools/keelctl/listing.c \
-	tools/keelctl/listing.h \
-	tools/keelctl/logs.c \
 	tools/keelctl/main.c \
-	tools/keelctl/offline.c \
+	tools/keelctl/objects/describe.c \
+	tools/keelctl/objects/exec.c \
+	tools/keelctl/objects/get.c \
+	tools/keelctl/objects/listing.c \
+	tools/keelctl/objects/listing.h \
+	tools/keelctl/objects/logs.c \
+	tools/keelctl/objects/lookup.c \
+	tools/keelctl/objects/lookup.h \
+	tools/keelctl/objects/pod-summary.c \
+	tools/keelctl/objects/pod-summary.h \
+	tools/keelctl/objects/port-forward.c \
+	tools/keelctl/objects/progress.c \
+	tools/keelctl/objects/progress.h \
+	tools/keelctl/objects/rollout.c \
+	tools/keelctl/objects/spdy.c \
+	tools/keelctl/objects/spdy.h \
+	tools/keelctl/objects/wait.c \
 	tools/keelctl/output.c \
 	tools/keelctl/output.h \
 	tools/keelctl/overhead.c \
@@ -829,10 +901,6 @@ keelctl_SOURCES = \
 	tools/keelctl/records.c \
 	tools/keelctl/records.h \
 	tools/keelctl/replay.c \
-	tools/keelctl/review.c \
-	tools/keelctl/review.h \
-	tools/keelctl/spdy.c \
-	tools/keelctl/spdy.h \
 	tools/keelctl/status.c \
 	tools/keelctl/top.c \
 	tools/keelctl/topology.c \
@@ -889,6 +957,7 @@ MANUAL = \
 	docs/examples/db.yaml \
 	docs/examples/idle.yaml \
 	docs/examples/policy.yaml \
+	docs/examples/site.yaml \
 	docs/examples/web.yaml \
 	docs/internals/architecture.md \
 	docs/internals/differential.md \
@@ -901,6 +970,7 @@ MANUAL = \
 	docs/reference/kubelet.md \
 	docs/reference/metrics.md \
 	docs/using/advice.md \
+	docs/using/applications.md \
 	docs/using/cluster.md \
 	docs/using/credentials.md \
 	docs/using/csi.md \
@@ -913,6 +983,7 @@ MANUAL = \
 	docs/using/memory.md \
 	docs/using/pods.md \
 	docs/using/policy.md \
+	docs/using/services.md \
 	docs/using/storage.md \
 	docs/using/topology.md \
 	docs/using/troubleshooting.md \
@@ -988,9 +1059,11 @@ UNIT_TESTS = \
 	tests/unit/test-agent-csi \
 	tests/unit/test-agent-csi-faults \
 	tests/unit/test-agent-deletion \
+	tests/unit/test-agent-deployments \
 	tests/unit/test-agent-disk-eviction \
 	tests/unit/test-agent-edits \
 	tests/unit/test-agent-images \
+	tests/unit/test-agent-jobs \
 	tests/unit/test-agent-memory-eviction \
 	tests/unit/test-agent-metrics \
 	tests/unit/test-agent-node-status \
@@ -1000,8 +1073,10 @@ UNIT_TESTS = \
 	tests/unit/test-agent-runtime-faults \
 	tests/unit/test-agent-runtimes \
 	tests/unit/test-agent-scheduling \
+	tests/unit/test-agent-services \
 	tests/unit/test-agent-shutdown \
 	tests/unit/test-agent-start \
+	tests/unit/test-agent-stateful-sets \
 	tests/unit/test-agent-static-pod-url \
 	tests/unit/test-agent-sweep \
 	tests/unit/test-agent-topology \
@@ -1020,6 +1095,7 @@ UNIT_TESTS = \
 	tests/unit/test-container-gc \
 	tests/unit/test-cpuset \
 	tests/unit/test-credentials \
+	tests/unit/test-cron \
 	tests/unit/test-data-object \
 	tests/unit/test-decision \
 	tests/unit/test-decision-record \
@@ -1115,6 +1191,7 @@ UNIT_TESTS = \
 	tests/unit/test-volumes \
 	tests/unit/test-watch \
 	tests/unit/test-work \
+	tests/unit/test-workload-spec \
 	tests/unit/test-wrong-values \
 	tests/unit/test-yaml-write
 tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor/checks.c tools/keelctl/doctor/flags.c
@@ -1132,7 +1209,8 @@ libfakenode_a_SOURCES = tests/unit/fake-child.c tests/unit/fake-child.h \
 	tests/unit/fake-clock.c tests/unit/fake-clock.h tests/unit/fake-cluster.c \
 	tests/unit/fake-cluster.h tests/unit/fake-csi.c tests/unit/fake-csi.h tests/unit/csi-scene.h \
 	tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
-	tests/unit/fake-node.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h \
+	tests/unit/fake-node.h tests/unit/fake-nftables.c tests/unit/fake-nftables.h \
+	tests/unit/workload-scene.c tests/unit/workload-scene.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h \
 	tests/unit/fake-runtime-calls.c tests/unit/fake-runtime-internal.h tests/unit/fake-runtime-methods.c
 FAKED_FUNCTIONS = $(shell $(SED) -n 's/^DECLARE_FAKE(\(.*\));$$/\1/p' $(libfakenode_a_SOURCES:%=$(srcdir)/%))
 $(AGENT_TESTS): libfakenode.a

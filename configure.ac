@@ -32,6 +32,8 @@ KEELET_LIBRARY([MHD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev])
 KEELET_LIBRARY([GNUTLS], [gnutls], [libgnutls28-dev])
 KEELET_LIBRARY([CURL], [libcurl], [libcurl4-gnutls-dev])
 KEELET_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
+# Only its header is used. keelet loads the library when a Service needs it.
+KEELET_LIBRARY([NFTABLES], [libnftables], [libnftables-dev])
 KEELET_PROGRAM([CLANG], [clang], [clang])
 KEELET_PROGRAM([BPFTOOL], [bpftool], [bpftool])
 KEELET_PROGRAM([LOWDOWN], [lowdown], [lowdown])

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <sysexits.h>
 
+#include "api/workload/cron.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "cgroup/cgroupfs.h"
@@ -41,6 +42,7 @@ int main(int argc, char **argv) {
 
         log_open(LOG_INFO);
         json_set_up();
+        time_zone_prepare();
         flags = json_object();
         r = read_command_line(argc, argv, flags);
         if (r <= 0)

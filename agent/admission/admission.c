@@ -139,12 +139,15 @@ static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy,
         pod_visit_references(spec, &(ReferenceVisitor){ policy->in_cluster ? refuse_object : NULL,
                                                         refuse_token, problems, refuse_certificates });
         FOREACH_ITEM(volume, spec->volumes)
-                if (volume->type == VOLUME_CLAIM)
+                if (volume->type == VOLUME_CLAIM && (policy->in_cluster || volume->is_ephemeral))
                         problem_refusal(
                                 problems,
                                 AT("spec.volumes[%td].%s", volume - spec->volumes.items,
                                    volume->is_ephemeral ? "ephemeral" : "persistentVolumeClaim"),
-                                "a static pod cannot refer to a PersistentVolumeClaim; remove this to run the pod");
+                                "%s",
+                                policy->in_cluster
+                                        ? "a static pod cannot refer to a PersistentVolumeClaim; remove this to run the pod"
+                                        : "without a cluster, no claim is deleted with its pod; use an emptyDir, or a persistentVolumeClaim");
                 else if (volume->type == VOLUME_CSI)
                         problem_refusal(problems, AT("spec.volumes[%td].csi", volume - spec->volumes.items),
                                         "a static pod cannot have a CSI volume; remove this to run the pod");
@@ -157,7 +160,7 @@ static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy,
                 problem_refusal(
                         problems, "spec.resourceClaims",
                         "only a cluster's scheduler can allocate a claim; in a static pod, ask for a device plugin's resource in resources.limits");
-        if (spec->service_account && !streq(spec->service_account, "default"))
+        if (spec->service_account && !streq(spec->service_account, "default") && !spec->origin.workload)
                 problem_warning(problems, "spec.serviceAccountName", "has no effect on a static pod");
 }
 

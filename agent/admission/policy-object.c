@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "admission/policy-object.h"
 
+PolicyObject *policy_object_ref(PolicyObject *object) {
+        object->n_ref++;
+        return object;
+}
+
 PolicyObject *policy_object_unref(PolicyObject *object) {
         if (object && --object->n_ref == 0) {
+                if (kind_is_workload(object->kind))
+                        pod_spec_unref(object->workload.pod);
                 data_object_free(object->data);
                 arena_done(&object->arena);
                 free(object);

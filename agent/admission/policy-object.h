@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Policy objects: the RuntimeClasses, PriorityClasses, LimitRanges, ResourceQuotas, ConfigMaps, Secrets and
- * Nodes that a node reads from files where a cluster has them in its API server. Each is reference-counted,
- * and never changes. */
+/* The objects other than Pods that a node reads from files where a cluster has them in its API server:
+ * classes, LimitRanges, ResourceQuotas, ConfigMaps, Secrets and Nodes, and also Services, claims and
+ * workloads. Each is reference-counted, and never changes. */
 #pragma once
 
 #include "api/kinds.h"
 #include "api/pod/qos.h"
 #include "api/pod/spec.h"
+#include "api/workload/spec.h"
 
 typedef struct RuntimeClass {
         const char *handler;
@@ -85,6 +86,9 @@ typedef struct PolicyObject {
                 Quota quota;
                 NodeSpec node;
                 const char *secret_type;
+                ServiceSpec service;
+                ClaimSpec claim;
+                WorkloadSpec workload;
         };
         DataObject *data; /* of a ConfigMap or a Secret */
 } PolicyObject;
@@ -95,6 +99,7 @@ typedef ARRAY(PolicyObject *) PolicyObjectList;
  * warnings go to problems, and never quote a Secret's values. file may be NULL. */
 PolicyObject *policy_object_decode(const json_t *written, const char *file, Problems *problems);
 
+PolicyObject *policy_object_ref(PolicyObject *object);
 PolicyObject *policy_object_unref(PolicyObject *object);
 DEFINE_CLEANUP(PolicyObject *, policy_object_unref)
 

@@ -9,6 +9,14 @@ static const PolicySchema *const schemas[KIND_POD] = {
         [KIND_CONFIG_MAP] = &config_map_schema,
         [KIND_SECRET] = &secret_schema,
         [KIND_NODE] = &node_schema,
+        [KIND_SERVICE] = &service_schema,
+        [KIND_CLAIM] = &claim_schema,
+        [KIND_DEPLOYMENT] = &deployment_schema,
+        [KIND_REPLICA_SET] = &replica_set_schema,
+        [KIND_STATEFUL_SET] = &stateful_set_schema,
+        [KIND_DAEMON_SET] = &daemon_set_schema,
+        [KIND_JOB] = &job_schema,
+        [KIND_CRON_JOB] = &cron_job_schema,
 };
 
 static void keep_json(PolicyObject *object, const json_t *written) {
@@ -32,6 +40,8 @@ static void decode(PolicyObject *object, const json_t *written, Problems *proble
         const PolicySchema *schema = schemas[object->kind];
         Metadata *metadata = &object->metadata;
 
+        if (kind_is_workload(object->kind))
+                object->workload = workload_spec_defaults(object->kind);
         (void) kind_expect(written, object->kind, problems);
         schema_decode(&decoder, schema->fields, written, object);
         if (object->arena.exhausted)

@@ -14,6 +14,8 @@ typedef struct PolicySchema {
 
 extern const PolicySchema runtime_class_schema, priority_class_schema, node_schema;
 extern const PolicySchema limit_range_schema, quota_schema, config_map_schema, secret_schema;
+extern const PolicySchema service_schema, claim_schema, deployment_schema, replica_set_schema;
+extern const PolicySchema stateful_set_schema, daemon_set_schema, job_schema, cron_job_schema;
 
 #define POLICY_COMMON_FIELDS                                                                \
         FIELD("metadata", parse_object, PolicyObject, metadata, .detail = metadata_fields), \

@@ -34,7 +34,8 @@ static void set_owner(Arena *arena, const PodSpec *pod, const char *kind, const 
 }
 
 Target container_target(Arena *arena, const PodSpec *pod, const ContainerSpec *container) {
-        _cleanup_json_ json_t *object = pod->assigned ? json_loads(pod->json, JSON_ALLOW_NUL, NULL) : NULL;
+        _cleanup_json_ json_t *object =
+                pod->assigned || pod->origin.workload ? json_loads(pod->json, JSON_ALLOW_NUL, NULL) : NULL;
         const ResourceList *own = pod->resources.bounds;
         Target target = {
                 .kind = "Pod",

@@ -9,6 +9,14 @@ const KindNames kind_names[KIND_COUNT] = {
         [KIND_CONFIG_MAP] = { "ConfigMap", "v1", "configmaps", "cm", true },
         [KIND_SECRET] = { "Secret", "v1", "secrets", NULL, true },
         [KIND_NODE] = { "Node", "v1", "nodes", "no" },
+        [KIND_SERVICE] = { "Service", "v1", "services", "svc", true },
+        [KIND_CLAIM] = { "PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc", true },
+        [KIND_DEPLOYMENT] = { "Deployment", "apps/v1", "deployments", "deploy", true },
+        [KIND_REPLICA_SET] = { "ReplicaSet", "apps/v1", "replicasets", "rs", true },
+        [KIND_STATEFUL_SET] = { "StatefulSet", "apps/v1", "statefulsets", "sts", true },
+        [KIND_DAEMON_SET] = { "DaemonSet", "apps/v1", "daemonsets", "ds", true },
+        [KIND_JOB] = { "Job", "batch/v1", "jobs", NULL, true },
+        [KIND_CRON_JOB] = { "CronJob", "batch/v1", "cronjobs", "cj", true },
         [KIND_POD] = { "Pod", "v1", "pods", "po", true },
         [KIND_KUBELET_CONFIGURATION] = { "KubeletConfiguration", "kubelet.config.k8s.io/v1beta1" },
 };
@@ -29,12 +37,31 @@ static const struct {
         { "scheduling.k8s.io/v1beta1", "1.22" },
 };
 
+/* Whether the object's API group is a domain name. Only the oldest of the built-in groups are not. */
+static bool has_domain_as_group(const json_t *object) {
+        const char *version = strempty(json_get_string(object, "apiVersion"));
+
+        return strchr(version, '/') && strcspn(version, ".") < strcspn(version, "/");
+}
+
+/* Whether Helm would create the object only for "helm test", a rollback or a deletion. */
+static bool is_other_helm_hook(const json_t *object) {
+        const char *hooks = json_get_string(
+                json_object_get(json_object_get(object, "metadata"), "annotations"), "helm.sh/hook");
+
+        return !isempty(hooks) && !strstr(hooks, "install") && !strstr(hooks, "upgrade");
+}
+
 Kind kind_of(const json_t *object) {
         Kind kind = 0;
 
         while (kind < KIND_COUNT && !streq(json_get_string(object, "kind"), kind_names[kind].kind))
                 kind++;
-        return kind;
+
+        /* Custom resources reuse names such as Service and Job. */
+        if (kind >= KIND_SERVICE && kind < KIND_POD && has_domain_as_group(object))
+                return KIND_COUNT;
+        return is_other_helm_hook(object) ? KIND_COUNT : kind;
 }
 
 Kind kind_from_word(const char *word) {
@@ -85,26 +112,51 @@ static const char *nearest_kind(const char *written) {
         return NULL;
 }
 
+bool kind_isolates(const json_t *object) {
+        const char *kind = strempty(json_get_string(object, "kind"));
+
+        return !is_other_helm_hook(object) &&
+               (endswith(kind, "NetworkPolicy") ||
+                TEXT_IN(kind, "PodSecurityPolicy", "ValidatingAdmissionPolicyBinding", "AuthorizationPolicy",
+                        "PeerAuthentication"));
+}
+
+static bool has_no_effect(const json_t *object) {
+        const char *kind = json_get_string(object, "kind");
+
+        return TEXT_IN(kind, "Namespace", "ServiceAccount", "Endpoints", "Ingress", "Role", "RoleBinding",
+                       "ClusterRole", "ClusterRoleBinding", "PodDisruptionBudget", "HorizontalPodAutoscaler",
+                       "ServiceMonitor", "PodMonitor") ||
+               (kind && has_domain_as_group(object) &&
+                /* In the group of a kind that keelet reads, an unknown kind is a typing error. */
+                !TEXT_IN(json_get_string(object, "apiVersion"), kind_names[KIND_RUNTIME_CLASS].api_version,
+                         kind_names[KIND_PRIORITY_CLASS].api_version,
+                         kind_names[KIND_KUBELET_CONFIGURATION].api_version));
+}
+
 void kind_report_unsupported(const json_t *object, Problems *problems) {
         const char *kind = json_get_string(object, "kind");
 
-        if (TEXT_IN(kind, "Namespace", "ServiceAccount", "Service", "Ingress", "Role", "RoleBinding",
-                    "ClusterRole", "ClusterRoleBinding", "PodDisruptionBudget", "HorizontalPodAutoscaler",
-                    "ServiceMonitor", "PodMonitor")) {
-                problem_warning(problems, "kind",
-                                "a %s has no effect without a control plane, so it is skipped", kind);
-                return;
-        }
-
         if (!kind)
-                problem_error(problems, "kind",
-                              "missing; write \"kind: Pod\", or the kind of policy that this is");
-        else if (TEXT_IN(kind, "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet",
-                         "DaemonSet", "Job", "CronJob"))
+                problem_error(problems, "kind", "missing; write \"kind: Pod\", or the kind that this is");
+        else if (is_other_helm_hook(object))
+                problem_warning(
+                        problems, "kind",
+                        "this %s is a Helm hook for a test, a rollback or a deletion, so it is skipped",
+                        kind);
+        else if (kind_isolates(object))
                 problem_error(
                         problems, "kind",
-                        "a %s needs a control plane, and a node runs only Pods; write \"apiVersion: v1\" and \"kind: Pod\", and move the metadata and spec of %s.template to the top level",
-                        kind, streq(kind, "CronJob") ? "spec.jobTemplate.spec" : "spec");
+                        "keelet does not enforce a %s; to run the pods without it, remove it or use \"keelctl apply --skip %s\"",
+                        kind, kind);
+        else if (streq(kind, "ReplicationController"))
+                problem_error(
+                        problems, "kind",
+                        "write \"kind: Deployment\" with \"apiVersion: apps/v1\", and move the selector under matchLabels");
+        else if (streq(kind, "PersistentVolume"))
+                problem_error(
+                        problems, "kind",
+                        "without a cluster, each claim gets a directory of its own; remove this, and give the pod a hostPath or nfs volume if it needs these files");
         else if (streq(kind, "ResourceClass"))
                 problem_error(
                         problems, "kind",
@@ -114,17 +166,13 @@ void kind_report_unsupported(const json_t *object, Problems *problems) {
                         problems, "kind",
                         "a %s needs a control plane; give it to kubectl, with \"apiVersion: resource.k8s.io/v1\"",
                         kind);
+        else if (has_no_effect(object))
+                problem_warning(problems, "kind",
+                                "this %s has no effect without a control plane, so it is skipped", kind);
         else if (nearest_kind(kind))
                 problem_error(problems, "kind", "unknown kind \"%s\"; did you mean \"%s\"?", kind,
                               nearest_kind(kind));
         else
-                problem_error(
-                        problems, "kind",
-                        "keelet does not know \"%s\"; use Pod, RuntimeClass, PriorityClass, LimitRange, ResourceQuota, ConfigMap, Secret or Node",
-                        kind);
-
-        if (removal_release(object))
-                problem_error(problems, "apiVersion",
-                              "%s is gone since Kubernetes %s; a Pod has \"apiVersion: v1\"",
-                              json_get_string(object, "apiVersion"), removal_release(object));
+                problem_error(problems, "kind",
+                              "keelet does not know \"%s\"; check its spelling and its apiVersion", kind);
 }

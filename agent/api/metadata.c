@@ -2,6 +2,10 @@
 #include "api/metadata.h"
 
 #include <ctype.h>
+#include <systemd/sd-id128.h>
+
+#define GENERATED_PREFIX_MAX 58
+#define GENERATED_LENGTH 5
 
 const Field metadata_fields[] = {
         FIELD("name", parse_string, Metadata, name),
@@ -46,6 +50,29 @@ char *metadata_format_volatile(const json_t *metadata) {
                                                   "deletionTimestamp", "deletionGracePeriodSeconds");
 
         return json_dumps(picked, JSON_COMPACT);
+}
+
+Uid uid_new(void) {
+        sd_id128_t id = {};
+        Uid uid;
+
+        (void) sd_id128_randomize(&id);
+        (void) sd_id128_to_uuid_string(id, uid.text);
+        return uid;
+}
+
+NameSuffix name_suffix(const char *text, size_t length) {
+        static const char characters[] = "bcdfghjklmnpqrstvwxz2456789";
+        uint64_t number = strtoull(AT("%.16s", text_sha256(text).hex), NULL, 16);
+        NameSuffix suffix = {};
+
+        for (size_t i = 0; i < MIN(length, sizeof(suffix.text) - 1); i++, number /= strlen(characters))
+                suffix.text[i] = characters[number % strlen(characters)];
+        return suffix;
+}
+
+FieldPath name_generate(const char *prefix, const char *seed) {
+        return field_path("%.*s%s", GENERATED_PREFIX_MAX, prefix, name_suffix(seed, GENERATED_LENGTH).text);
 }
 
 /* Only these characters, with a letter or digit at both ends. */

@@ -25,6 +25,23 @@ json_t *object_without_server_fields(const json_t *object);
  * larger than the rest of the object, is left out. NULL when out of memory. */
 char *metadata_format_volatile(const json_t *metadata);
 
+/* A random UUID, as an API server gives to each object. */
+typedef struct Uid {
+        char text[37];
+} Uid;
+Uid uid_new(void);
+
+/* Five to ten characters that stand for the text in a generated name. As in Kubernetes, there are no vowels
+ * among them, so they spell no word. */
+typedef struct NameSuffix {
+        char text[11];
+} NameSuffix;
+NameSuffix name_suffix(const char *text, size_t length);
+
+/* The name that an API server would make of metadata.generateName. The seed stands in for its random part.
+ */
+FieldPath name_generate(const char *prefix, const char *seed);
+
 bool name_is_dns_label(const char *name);
 bool name_is_dns_subdomain(const char *name);
 bool name_is_uid(const char *name);

@@ -418,6 +418,12 @@ void parse_refused(Decoder *decoder, const Field *field, const json_t *value, vo
                                 "keelet does not honour this field yet; remove it to run the pod");
 }
 
+void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (!asks_for_nothing(value))
+                decoder_error(decoder, "keelet does not honour this field; %s",
+                              (const char *) field->detail);
+}
+
 void schema_require(Decoder *decoder, const json_t *object, const char *key, const char *advice) {
         const json_t *member = json_object_get(object, key);
 

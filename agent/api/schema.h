@@ -84,8 +84,9 @@ FieldParser parse_object;        /* a struct; detail is its table */
 FieldParser parse_array;         /* an ARRAY(); detail is the Field for one item */
 
 /* For fields that are not stored. parse_refused() accepts an empty value, which asks for nothing. */
-FieldParser parse_ignored; /* irrelevant to a node */
-FieldParser parse_refused; /* not implemented, and the object must not be used without it */
+FieldParser parse_ignored;     /* irrelevant to a node */
+FieldParser parse_refused;     /* not implemented, and the object must not be used without it */
+FieldParser parse_unsupported; /* likewise, but as an error; detail says what to do instead */
 
 #define FIELD(name_, parser, Type, member, ...) \
         { .name = (name_), .parse = (parser), .offset = offsetof(Type, member), __VA_ARGS__ }
@@ -99,6 +100,8 @@ FieldParser parse_refused; /* not implemented, and the object must not be used w
         { .name = (name_), .parse = parse_ignored }
 #define FIELD_REFUSED(name_) \
         { .name = (name_), .parse = parse_refused }
+#define FIELD_UNSUPPORTED(name_, advice) \
+        { .name = (name_), .parse = parse_unsupported, .detail = (advice) }
 
 #define decoder_error(decoder, ...) problem_error((decoder)->problems, (decoder)->path.text, __VA_ARGS__)
 

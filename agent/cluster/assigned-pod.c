@@ -93,9 +93,9 @@ int assigned_pod_attach(void *owner, Pod *pod) {
         static const PodSource source = { get_status,
                                           get_objects,
                                           detach,
-                                          fetch_claim,
-                                          cancel_claim,
-                                          on_objects_used,
+                                          .fetch_claim = fetch_claim,
+                                          .cancel_claim = cancel_claim,
+                                          .on_objects_used = on_objects_used,
                                           .fetch_account = fetch_account,
                                           .cancel_account = cancel_account };
         AssignedPod *self = calloc(1, sizeof(AssignedPod));

@@ -22,6 +22,7 @@ Config *config_new(void) {
                         .max_restart_period = 5 * USEC_PER_MINUTE,
                         .ids_per_pod = ID_RANGE_UNIT,
                         .resolv_conf = DEFAULT_RESOLV_CONF,
+                        .service_range = { 0x0a600000, 16 }, /* 10.96.0.0/16 */
                         .enforce_allocatable = true,
                         .cpu_quota = true,
                         .pod_pids_limit = -1,

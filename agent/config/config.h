@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/placement.h"
+#include "api/service-spec.h"
 #include "config/eviction.h"
 #include "config/feature-gates.h"
 #include "config/memory.h"
@@ -15,6 +16,7 @@
 #define DEFAULT_MANIFEST_DIR "/etc/kubernetes/manifests"
 #define DEFAULT_POLICY_DIR "/etc/keelet/policy.d"
 #define DEFAULT_RESOLV_CONF "/etc/resolv.conf"
+#define DEFAULT_CLUSTER_DOMAIN "cluster.local" /* of the Services on a node without a cluster */
 
 typedef enum CgroupDriver {
         CGROUP_DRIVER_UNKNOWN,
@@ -91,6 +93,7 @@ typedef struct Config {
 
         StringList cluster_dns;
         const char *cluster_domain, *resolv_conf; /* either may be NULL */
+        Cidr service_range;
 
         Reservation kube_reserved, system_reserved;
         const char *cgroup_root;    /* "/NAME/NAME"; NULL for the top of the hierarchy */

@@ -109,6 +109,7 @@ static json_t *own_settings(const Config *config) {
                 { "imagePullProgressTimeout", duration(config->pull_progress_timeout) },
                 { "runtimeHandlerTimeout", duration(config->runtime_handler_timeout) },
                 { "sensor", json_string(sensor_kind_names[config->eviction.sensor]) },
+                { "serviceCIDR", json_string(cidr_format(&config->service_range).text) },
                 { "socketGroup", json_string(strempty(config->socket_group)) },
                 { "squeeze", json_string(squeeze_mode_names[config->eviction.squeeze]) },
         });

@@ -91,6 +91,16 @@ void parse_domain(Decoder *decoder, const Field *field, const json_t *value, voi
                 validate_dns_subdomain(*domain, decoder->path.text, decoder->problems);
 }
 
+void parse_service_range(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Cidr range;
+
+        if (cidr_parse(strempty(json_string_value(value)), &range) < 0 || range.prefix_length < 8 ||
+            range.prefix_length > 28)
+                decoder_error(decoder, "write an IPv4 range from /8 to /28, such as 10.96.0.0/16");
+        else
+                *(Cidr *) target = range;
+}
+
 void parse_taint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         schema_decode(decoder, taint_fields, value, target);
         taint_validate(target, decoder->path.text, decoder->problems);
@@ -224,7 +234,7 @@ void parse_node_labels(Decoder *decoder, const Field *field, const json_t *value
                         decoder_error(decoder, "%s", error.message);
 }
 
-void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+void parse_refused_setting(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const UnsupportedSetting *unsupported = field->detail;
         const char *text =
                 json_is_boolean(value) ? (json_is_true(value) ? "true" : "false") : json_string_value(value);

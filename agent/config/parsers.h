@@ -8,6 +8,7 @@
  * default. */
 FieldParser parse_path, parse_optional_path, parse_address, parse_domain, parse_endpoint, parse_http_url;
 FieldParser parse_bind_address;       /* const char *; "" keeps the default */
+FieldParser parse_service_range;      /* Cidr */
 FieldParser parse_cgroup_root;        /* const char *; NULL for "/" */
 FieldParser parse_count;              /* int64_t; in a file, 0 keeps the default */
 FieldParser parse_ids_per_pod;        /* int64_t */
@@ -29,4 +30,4 @@ typedef struct UnsupportedSetting {
 } UnsupportedSetting;
 
 /* Stores nothing, and reports a refusal unless the value is harmless. detail is an UnsupportedSetting. */
-FieldParser parse_unsupported;
+FieldParser parse_refused_setting;

@@ -11,13 +11,13 @@
         { flag, FLAG_##type, FIELD_ARRAY(name, WrittenConfig, member, item_parser, __VA_ARGS__) }
 #define IGNORED(name, flag, type) \
         { flag, FLAG_##type, FIELD_IGNORED(name) }
-#define REFUSED(name, flag, type, ...)                                                   \
-        {                                                                                \
-                flag, FLAG_##type, {                                                     \
-                        name, parse_unsupported, .detail = &(const UnsupportedSetting) { \
-                                __VA_ARGS__                                              \
-                        }                                                                \
-                }                                                                        \
+#define REFUSED(name, flag, type, ...)                                                       \
+        {                                                                                    \
+                flag, FLAG_##type, {                                                         \
+                        name, parse_refused_setting, .detail = &(const UnsupportedSetting) { \
+                                __VA_ARGS__                                                  \
+                        }                                                                    \
+                }                                                                            \
         }
 
 #define FROM(least) .min = (least), .max = INT32_MAX
@@ -230,6 +230,7 @@ static const Setting settings[] = {
         HONOURED("keelet.protectRequests", NULL, BOOL, parse_bool, config.memory.protects_requests),
         HONOURED("keelet.runtimeHandlerTimeout", NULL, TEXT, parse_duration, config.runtime_handler_timeout),
         HONOURED("keelet.sensor", NULL, TEXT, parse_enum, config.eviction.sensor, .detail = sensor_kind_names),
+        HONOURED("keelet.serviceCIDR", NULL, TEXT, parse_service_range, config.service_range),
         HONOURED("keelet.socketGroup", NULL, TEXT, parse_string, config.socket_group),
         HONOURED("keelet.squeeze", NULL, TEXT, parse_squeeze, config.eviction.squeeze,
                  .detail = squeeze_mode_names),
@@ -327,7 +328,7 @@ static const Setting settings[] = {
 const SettingList all_settings = { settings, ELEMENTSOF(settings) };
 
 SettingSupport setting_support(const Setting *setting) {
-        if (setting->field.parse == parse_unsupported)
+        if (setting->field.parse == parse_refused_setting)
                 return SUPPORT_REFUSED;
         return setting->field.parse == parse_ignored ? SUPPORT_IGNORED : SUPPORT_HONOURED;
 }

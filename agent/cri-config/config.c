@@ -126,7 +126,8 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         config.log_directory = record->log_directory;
         config.linux = linux_sandbox_config(arena, node, record);
         if (!record->spec->host_network)
-                (void) pod_kernel_hostname(arena, record->spec, node->config->cluster_domain, &hostname,
+                (void) pod_kernel_hostname(arena, record->spec,
+                                           pod_cluster_domain(node->config, record->spec), &hostname,
                                            &error);
         config.hostname = protobuf_string(hostname);
         add_ports(arena, record->spec, &config);

@@ -24,12 +24,16 @@ bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *conta
         return pod->spec->host_network || pod->ips[0];
 }
 
+const char *pod_cluster_domain(const Config *config, const PodSpec *spec) {
+        return config->cluster_domain ?: spec->origin.workload ? DEFAULT_CLUSTER_DOMAIN : NULL;
+}
+
 char *hosts_file_text(const Node *node, const PodState *pod) {
         _cleanup_free_ char *host_text = NULL;
 
         if (pod->spec->host_network)
                 (void) file_read(HOSTS_PATH, NODE_FILE_BYTES_MAX, &host_text, NULL);
-        return pod_hosts_text(pod->spec, node->config->cluster_domain, pod_ips(pod, node),
+        return pod_hosts_text(pod->spec, pod_cluster_domain(node->config, pod->spec), pod_ips(pod, node),
                               strempty(host_text));
 }
 
@@ -61,7 +65,7 @@ int cri_add_dns_config(Arena *arena, const Node *node, const PodSpec *spec, Cri_
 
         /* cri_sandbox_config() silently leaves out a host name that is too long. Here that is an error. */
         if (!spec->host_network &&
-            pod_kernel_hostname(arena, spec, settings->cluster_domain, &hostname, error) < 0)
+            pod_kernel_hostname(arena, spec, pod_cluster_domain(settings, spec), &hostname, error) < 0)
                 return -EINVAL;
 
         r = settings->resolv_conf
@@ -82,7 +86,7 @@ int cri_add_dns_config(Arena *arena, const Node *node, const PodSpec *spec, Cri_
                 warn(node, spec, "DNSConfigForming",
                      AT("The name server %s is on the node's loopback, which the pod cannot reach; set resolvConf to a file that names another",
                         resolver.servers.items[0]));
-        if (pod_lacks_cluster_dns(spec, &cluster_dns))
+        if (pod_lacks_cluster_dns(spec, &cluster_dns) && !spec->origin.workload)
                 warn(node, spec, "MissingClusterDNS",
                      "The node has no clusterDNS setting, so the pod gets the node's resolver");
 

@@ -10,6 +10,9 @@ char *hosts_file_path(Arena *arena, const PodRecord *record);
 /* Whether the container gets the agent's /etc/hosts. */
 bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *container);
 
+/* The domain in the pod's full host name. May be NULL. */
+const char *pod_cluster_domain(const Config *config, const PodSpec *spec);
+
 /* NULL when out of memory. */
 char *hosts_file_text(const Node *node, const PodState *pod);
 

@@ -102,6 +102,7 @@ static void read_config(Runtime *runtime, const char *text) {
         runtime->config_has_sandbox_image = !isempty(json_get_string(config, "sandboxImage"));
         if (runtime->config_has_sandbox_image)
                 (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
+        json_replace(&runtime->cni, json_incref(json_object_get(config, "cni")));
         runtime->supports_cdi = runtime_supports_cdi(runtime->name, runtime->version, config);
 }
 
@@ -298,6 +299,7 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->version);
         free(runtime->network_problem);
         free(runtime->sandbox_image);
+        json_decref(runtime->cni);
         json_decref(runtime->handlers);
         json_decref(runtime->node_handlers);
         json_decref(runtime->node_features);

@@ -22,6 +22,7 @@ typedef struct Runtime {
         char *network_problem;      /* NULL when pods can get a network */
         char *sandbox_image;        /* NULL until the runtime has named it */
         ImageStore images;
+        json_t *cni;            /* containerd's settings for CNI; NULL if the runtime does not show them */
         bool has_strict_groups; /* supports supplementalGroupsPolicy: Strict */
         bool supports_cdi;      /* if not, it silently ignores CDI devices */
 

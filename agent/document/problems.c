@@ -66,6 +66,14 @@ void problems_merge(Problems *problems, const Problems *other) {
                 problems->seen[severity] = seen[severity] + other->seen[severity];
 }
 
+void problems_merge_at(Problems *problems, const char *path, const Problems *other) {
+        size_t length = strlen(problems->path_prefix);
+
+        TEXT_APPEND(problems->path_prefix, "%s%s", length > 0 ? "." : "", path);
+        problems_merge(problems, other);
+        problems->path_prefix[length] = '\0';
+}
+
 const char *field_path_within(const char *path, const char *outer) {
         const char *rest = startswith(path, outer);
 

@@ -44,6 +44,9 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 /* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
 
+/* Like problems_merge(), for the problems of an object that is the value of the field at path. */
+void problems_merge_at(Problems *problems, const char *path, const Problems *other);
+
 /* Turns the errors about keys that the current document repeats into warnings. */
 void problems_allow_repeated_keys(Problems *problems);
 

@@ -58,11 +58,11 @@ typedef struct Loader {
 #define entry_error(loader, field, ...) \
         problem_error((loader)->problems, AT("%s.%s", (loader)->entry.text, field), __VA_ARGS__)
 
-static void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+static void note_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         if (!streq(json_string_value(value), "") && !(json_is_array(value) && json_array_size(value) == 0))
                 *(const Field **) target = field;
 }
-#define FIELD_UNSUPPORTED(name, what) FIELD(name, parse_unsupported, Entry, unsupported, .detail = (what))
+#define UNSUPPORTED(name, what) FIELD(name, note_unsupported, Entry, unsupported, .detail = (what))
 
 static void parse_json(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         *(const json_t **) target = value;
@@ -110,13 +110,13 @@ static const Field user_fields[] = {
         FIELD("token", parse_string, Entry, token),
         FIELD("tokenFile", parse_string, Entry, token_file),
         FIELD("exec", parse_exec, Entry, exec, .detail = exec_fields),
-        FIELD_UNSUPPORTED("auth-provider", "credential plugins other than exec"),
-        FIELD_UNSUPPORTED("username", "basic authentication"),
-        FIELD_UNSUPPORTED("password", "basic authentication"),
-        FIELD_UNSUPPORTED("as", "impersonation"),
-        FIELD_UNSUPPORTED("as-uid", "impersonation"),
-        FIELD_UNSUPPORTED("as-groups", "impersonation"),
-        FIELD_UNSUPPORTED("as-user-extra", "impersonation"),
+        UNSUPPORTED("auth-provider", "credential plugins other than exec"),
+        UNSUPPORTED("username", "basic authentication"),
+        UNSUPPORTED("password", "basic authentication"),
+        UNSUPPORTED("as", "impersonation"),
+        UNSUPPORTED("as-uid", "impersonation"),
+        UNSUPPORTED("as-groups", "impersonation"),
+        UNSUPPORTED("as-user-extra", "impersonation"),
         {},
 };
 

@@ -171,20 +171,20 @@ static const char *apply_limits(Arena *arena, DnsConfig *resolver) {
         return warning;
 }
 
-static bool wants_cluster_dns(const PodSpec *spec) {
+bool pod_wants_cluster_dns(const PodSpec *spec) {
         return spec->dns.policy == DNS_CLUSTER_FIRST_WITH_HOST_NET ||
                (spec->dns.policy == DNS_CLUSTER_FIRST && !spec->host_network);
 }
 
 bool pod_lacks_cluster_dns(const PodSpec *spec, const ClusterDns *cluster) {
-        return wants_cluster_dns(spec) && cluster->servers.count == 0;
+        return pod_wants_cluster_dns(spec) && cluster->servers.count == 0;
 }
 
 int pod_dns_config(Arena *arena, const PodSpec *spec, const ClusterDns *cluster,
                    const char *host_resolv_conf, DnsConfig *ret, const char **ret_warning) {
         DnsConfig resolver = {};
 
-        if (wants_cluster_dns(spec) && cluster->servers.count > 0)
+        if (pod_wants_cluster_dns(spec) && cluster->servers.count > 0)
                 resolver = cluster_resolver(arena, spec, cluster, host_resolv_conf);
         else if (spec->dns.policy != DNS_NONE)
                 resolver = host_resolver(arena, host_resolv_conf);

@@ -21,6 +21,9 @@ typedef struct ClusterDns {
 int pod_dns_config(Arena *arena, const PodSpec *spec, const ClusterDns *cluster,
                    const char *host_resolv_conf, DnsConfig *ret, const char **ret_warning);
 
+/* Whether the pod's dnsPolicy asks for the names of Services. */
+bool pod_wants_cluster_dns(const PodSpec *spec);
+
 /* Whether the pod's dnsPolicy asks for the cluster's servers although none is configured. */
 bool pod_lacks_cluster_dns(const PodSpec *spec, const ClusterDns *cluster);
 

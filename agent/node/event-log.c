@@ -4,6 +4,7 @@
 #define MESSAGE_BYTES_MAX 1024
 
 typedef enum Part {
+        PART_KIND,
         PART_NAMESPACE,
         PART_NAME,
         PART_UID,
@@ -37,7 +38,8 @@ static LoggedEvent *entry_new(const Event *event, usec_t now) {
         const Metadata *pod = event->pod ?: &(const Metadata){};
         FieldPath container = event->container ? container_event_path(event->container) : (FieldPath){};
         const char *parts[PART_COUNT] = {
-                pod->namespace, pod->name, pod->uid, container.text, event->reason, event->message,
+                event->kind,    pod->namespace, pod->name,      pod->uid,
+                container.text, event->reason,  event->message,
         };
         size_t size = 0;
         LoggedEvent *entry;
@@ -107,7 +109,9 @@ static const char *part_of(const LoggedEvent *entry, Part wanted) {
 static json_t *entry_to_json(const LoggedEvent *entry, const char *node_name) {
         const char *name = part_of(entry, PART_NAME), *container = part_of(entry, PART_CONTAINER);
         json_t *subject = json_build((JsonMembers){
-                { "kind", json_string(name ? "Pod" : "Node") },
+                { "kind", json_string(part_of(entry, PART_KIND)
+                                              ?: name ? "Pod"
+                                                      : "Node") },
                 { "namespace", json_string(part_of(entry, PART_NAMESPACE)) },
                 { "name", json_string(name ?: node_name) },
                 { "uid", json_string(part_of(entry, PART_UID)) },

@@ -18,7 +18,8 @@ typedef struct Event {
         const char *reason, *message;
         json_t *annotations; /* may be NULL */
         const json_t
-                *claim; /* a PersistentVolumeClaim that gets the event too, in the cluster; may be NULL */
+                *claim;   /* a PersistentVolumeClaim that gets the event too, in the cluster; may be NULL */
+        const char *kind; /* of the object that "pod" describes, if that is a workload; else NULL */
 } Event;
 
 typedef struct EventLog {

@@ -395,6 +395,10 @@ static bool plan_running(Planner *planner) {
                 return !is_due(planner, pod->sandbox_restart.until) ||
                        choose_for_pod(planner, ACTION_RUN_SANDBOX);
 
+        /* A container that is being created may be about to write an older text. */
+        if (pod->hosts_stale && !any_container_busy(pod) && is_due(planner, pod->retry.until))
+                return choose(planner, ACTION_WRITE_HOSTS);
+
         /* After the above, because a container that is stopped must be able to start again. */
         FOREACH_ITEM(container, pod->containers)
                 if (plan_running_container(planner, container))

@@ -18,6 +18,7 @@ typedef enum Action {
         ACTION_CHECK_HOST_PATHS, /* for a pending edit, which sets up no volumes */
         ACTION_APPLY_CGROUP,     /* create the pod's cgroup, or update its limits */
         ACTION_WRITE_CONTENT,    /* write the files of configMap, secret and similar volumes */
+        ACTION_WRITE_HOSTS,      /* write /etc/hosts again, for the containers that run */
         ACTION_RUN_SANDBOX,      /* RunPodSandbox */
         ACTION_REFRESH_SANDBOX,  /* PodSandboxStatus */
         ACTION_STOP_SANDBOX,     /* StopPodSandbox */

@@ -88,6 +88,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "writtenName", json_string(origin->written_name) },
                 { "hash", json_string(origin->hash) },
                 { "specHash", json_string(origin->spec_hash) },
+                { "workload", json_string(origin->workload) },
                 { "cluster", cluster_id_format(&record->cluster) },
                 { "runtimeHandler", json_string(record->spec->runtime_handler) },
                 { "startTime", json_timestamp(record->start_time) },
@@ -125,6 +126,7 @@ static int record_from_json(const json_t *json, PodRecord *ret, Error *error) {
                 .written_name = json_get_string(json, "writtenName"),
                 .hash = json_get_string(json, "hash"),
                 .spec_hash = json_get_string(json, "specHash"),
+                .workload = json_get_string(json, "workload"),
         };
         const char *handler = json_get_string(json, "runtimeHandler");
 
@@ -135,8 +137,9 @@ static int record_from_json(const json_t *json, PodRecord *ret, Error *error) {
             record.start_time <= 0)
                 return error_set(error, -EBADMSG, "it is not a pod record");
 
-        record.spec = assigned ? pod_spec_decode_assigned(json_object_get(json, "pod"))
-                               : pod_spec_decode_stored(json_object_get(json, "pod"), &problems);
+        record.spec = assigned          ? pod_spec_decode_assigned(json_object_get(json, "pod"))
+                      : origin.workload ? pod_spec_decode_controlled(json_object_get(json, "pod"), &problems)
+                                        : pod_spec_decode_stored(json_object_get(json, "pod"), &problems);
         if (!record.spec || !record.spec->metadata.uid)
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");

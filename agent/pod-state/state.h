@@ -208,6 +208,7 @@ typedef struct PodState {
         SetupState cgroup;
         PodVolumeState volumes;
         AllocationStage allocation;
+        bool hosts_stale;  /* the names of Services have changed since /etc/hosts was written */
         bool record_stale; /* the record (record.h) must be saved again */
 
         /* Why the pod stops. */

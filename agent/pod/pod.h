@@ -46,6 +46,7 @@ typedef struct PodCalls {
         CgroupJob *cgroup;
         usec_t cgroup_began;
         FileJob files;
+        char *hosts; /* the text of /etc/hosts that the helper thread writes */
 } PodCalls;
 
 /* Owned by step-sandbox.c. */

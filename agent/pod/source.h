@@ -71,7 +71,9 @@ typedef struct PodSource {
 
         /* The rest may be NULL. */
 
-        /* Reads a claim in the pod's namespace. -EOPNOTSUPP if there is no API server to ask. *handle must
+        /* Lines to add to the pod's /etc/hosts. The caller frees them. NULL when out of memory. */
+        char *(*get_hosts)(const Pod *pod);
+        /* Reads a claim in the pod's namespace. -EOPNOTSUPP if the source has none to give. *handle must
          * stay where it is. It is cleared before the handler is called, and by any cancellation. */
         int (*fetch_claim)(const Pod *pod, ClaimKind kind, const char *name, ClaimHandler handler,
                            void *userdata, ClaimFetch **handle);

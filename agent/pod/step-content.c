@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The step that fetches the objects that a pod refers to, and writes its configMap, secret, downwardAPI and
- * projected volumes. */
+ * projected volumes; and the step that writes its /etc/hosts. */
 #include "api/pod/references.h"
 #include "base/text.h"
+#include "cri-config/dns.h"
 #include "pod/steps.h"
 #include "volume/payload-writer.h"
 #include "volume/payload.h"
@@ -182,4 +183,37 @@ int step_write_content(Pod *pod) {
         if (!pod->calls.work)
                 on_written(pod, 0, NULL);
         return 0;
+}
+
+char *pod_hosts_file_text(const Pod *pod) {
+        _cleanup_free_ char *own = hosts_file_text(pod->node, &pod->state),
+                            *added = pod->source->get_hosts ? pod->source->get_hosts(pod) : strdup("");
+
+        return own && added ? text_printf("%s%s", own, added) : NULL;
+}
+
+static int write_hosts(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+
+        return hosts_file_write(&pod->record, pod->calls.hosts, error);
+}
+
+static void on_hosts_written(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        free(TAKE_PTR(pod->calls.hosts));
+        pod->state.hosts_stale = pod->state.hosts_stale || result < 0;
+        pod_step_end(pod, result < 0 ? error : NULL);
+}
+
+int step_write_hosts(Pod *pod) {
+        int r;
+
+        free(pod->calls.hosts);
+        pod->calls.hosts = pod_hosts_file_text(pod);
+        r = pod->calls.hosts
+                    ? work_start(pod->node->event, write_hosts, on_hosts_written, pod, &pod->calls.work)
+                    : -ENOMEM;
+        pod->state.hosts_stale = r < 0;
+        return r;
 }

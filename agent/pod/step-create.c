@@ -263,7 +263,7 @@ int step_create_container(Container *container) {
         job->spec = pod_spec_ref(pod->record.spec);
         job->container = container->state->spec;
         if (container_has_managed_hosts(&pod->state, job->container) &&
-            !(job->hosts = hosts_file_text(pod->node, &pod->state)))
+            !(job->hosts = pod_hosts_file_text(pod)))
                 return -ENOMEM;
 
         container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;

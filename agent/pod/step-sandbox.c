@@ -3,6 +3,7 @@
 #include "cri-config/config.h"
 #include "cri-config/dns.h"
 #include "cri/cni-cache.h"
+#include "cri/default-network.h"
 #include "pod-state/exit-watch.h"
 #include "pod-state/health-checkpoint.h"
 #include "pod-state/observation.h"
@@ -118,6 +119,21 @@ static int run_sandbox(Pod *pod) {
                          on_sandbox_run, pod, &pod->calls.runtime);
 }
 
+static void wait_for_network(Pod *pod) {
+        const Runtime *runtime = pod->context->runtime;
+        Error error;
+        int r = pod->node->cluster || pod->record.spec->assigned
+                        ? 0
+                        : default_network_install(runtime, node_ips(pod->node).primary, &error);
+
+        if (r > 0)
+                pod_step_failed(pod, "waiting for the runtime to load the pod network");
+        else
+                pod_step_failed_with_event(
+                        pod, "NetworkNotReady", "the network is not ready: %s; %s", runtime->network_problem,
+                        r < 0 ? error.message : "add a CNI configuration, or set hostNetwork");
+}
+
 static void on_network_status(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
         Runtime *runtime = pod->context->runtime;
@@ -128,10 +144,7 @@ static void on_network_status(void *userdata, const GrpcReply *reply) {
         if (!reply->response)
                 pod_step_failed(pod, "cannot ask the runtime about its network: %s", reply->message);
         else if (runtime->network_problem)
-                pod_step_failed_with_event(
-                        pod, "NetworkNotReady",
-                        "the network is not ready: %s; add a CNI configuration, or set hostNetwork",
-                        runtime->network_problem);
+                wait_for_network(pod);
         else if (run_sandbox(pod) < 0)
                 pod_step_failed(pod, "out of memory");
 }

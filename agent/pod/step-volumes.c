@@ -131,9 +131,10 @@ static int fetch_claim(Pod *pod, const Volume *volume, Error *error) {
                                          : -EOPNOTSUPP;
 
         if (r == -EOPNOTSUPP)
-                return error_set(error, -EOPNOTSUPP,
-                                 "volume \"%s\": only a pod from an API server can use a claim",
-                                 volume->name);
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "volume \"%s\": in a cluster, only a pod from the API server can use a claim",
+                        volume->name);
 
         return r < 0 ? error_set(error, r, "volume \"%s\": cannot get claim \"%s\": %m", volume->name,
                                  strempty(volume->claim_name))
@@ -164,7 +165,7 @@ static int store_persistent_volume(Pod *pod, const Volume *volume, const json_t 
                     ?: persistent_volume_decode(&arena, bound, &storage, error);
         if (r < 0)
                 return r;
-        if (!volume_is_in_use(&pod->state, volume) &&
+        if (pod->node->cluster && !volume_is_in_use(&pod->state, volume) &&
             !placement_selects(&storage.placement, pod->node->name, &pod->node->cluster->labels))
                 return error_set(
                         error, -EXDEV,
@@ -229,7 +230,8 @@ int step_prepare_files(Pod *pod) {
 
         /* A running pod keeps the PersistentVolumes that it started with. Any other pod fetches its claims
          * again, since the user may have fixed them. */
-        if (pod->state.sandbox.state != RUN_RUNNING && pod_source_status(pod).api)
+        if (pod->state.sandbox.state != RUN_RUNNING &&
+            (pod_source_status(pod).api || (!pod->node->cluster && !spec->assigned)))
                 json_decref(TAKE_PTR(pod->record.claims));
         return start_job(pod, NULL);
 }

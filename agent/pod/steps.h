@@ -34,6 +34,10 @@ void volume_job_free(struct VolumeJob *job);
 
 /* step-content.c */
 PodStep step_write_content;
+PodStep step_write_hosts;
+
+/* The text of the pod's /etc/hosts, or NULL when out of memory. */
+char *pod_hosts_file_text(const Pod *pod);
 void content_job_free(struct ContentJob *job);
 
 /* step-image.c */

@@ -47,6 +47,7 @@ static void run_step(Pod *pod, const Step *step) {
                 [ACTION_CHECK_HOST_PATHS] = step_check_host_paths,
                 [ACTION_APPLY_CGROUP] = step_apply_cgroup,
                 [ACTION_WRITE_CONTENT] = step_write_content,
+                [ACTION_WRITE_HOSTS] = step_write_hosts,
                 [ACTION_RUN_SANDBOX] = step_run_sandbox,
                 [ACTION_REFRESH_SANDBOX] = step_refresh_sandbox,
                 [ACTION_STOP_SANDBOX] = step_stop_sandbox,
@@ -286,6 +287,7 @@ Pod *pod_free(Pod *pod) {
         concurrency_limit_release(&pod->context->starts, &pod->permit);
         work_free(pod->calls.work);
         free(pod->calls.files.record);
+        free(pod->calls.hosts);
         volume_job_free(pod->volumes.job);
         content_job_free(pod->volumes.content_job);
         grpc_call_cancel(pod->calls.runtime);

@@ -7,10 +7,12 @@
 #include "keelet/control.h"
 #include "pod/describe.h"
 #include "resource/topology-manager.h"
+#include "server/image-route.h"
 #include "server/log-route.h"
 #include "server/lookup.h"
 #include "server/memory-routes.h"
 #include "server/metrics-routes.h"
+#include "server/object-routes.h"
 #include "server/reports.h"
 #include "server/session.h"
 
@@ -178,6 +180,8 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
 
         if (TEXT_IN(path, ROUTE_CORDON, ROUTE_UNCORDON, ROUTE_DRAIN, ROUTE_LEAVE, ROUTE_FORGET))
                 return reply_node_route(request, userdata, method, path);
+        if (is_object_route(method, path))
+                return reply_object_route(request, server, method, path);
         if (pod_path && (streq(method, MHD_HTTP_METHOD_GET) || endswith(path, ROUTE_POD_EXEC)))
                 return reply_about_pod(request, userdata, method, pod_path);
         if (!streq(method, MHD_HTTP_METHOD_GET))
@@ -188,6 +192,8 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
                 return http_reply_json(request, report_overhead(server));
         if (streq(path, ROUTE_DEVICES))
                 return http_reply_json(request, resource_manager_report(server->resources));
+        if (streq(path, ROUTE_IMAGES))
+                return reply_images(request, server->view);
         if (streq(path, ROUTE_TOPOLOGY))
                 return reply_topology(request, server);
         if (streq(path, ROUTE_VOLUMES))

@@ -3,8 +3,7 @@
 
 #include "base/file.h"
 
-/* The configured path may name a single file. */
-static bool is_within(const char *file, const char *path) {
+bool file_is_within(const char *file, const char *path) {
         const char *rest = startswith(file, path);
 
         if (isempty(rest))
@@ -15,7 +14,7 @@ static bool is_within(const char *file, const char *path) {
 MissingReason absence_of(const char *path, const DirectoryId *directory, const Listing *listing,
                          usec_t renamed_since) {
         if (!directory_ids_equal(directory, listing->id)) {
-                if (!listing->path || !is_within(path, listing->path))
+                if (!listing->path || !file_is_within(path, listing->path))
                         return MISSING_NOT_CONFIGURED;
                 if (directory->mount_point && !mount_exists(directory->mount_point))
                         return MISSING_DIRECTORY_UNMOUNTED;

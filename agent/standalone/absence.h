@@ -24,6 +24,9 @@ typedef struct Listing {
         usec_t last_unreadable; /* when the newest file of unknown content appeared; 0 if there is none */
 } Listing;
 
+/* Whether the file is in the configured directory, or is the configured path itself. */
+bool file_is_within(const char *file, const char *path);
+
 /* Classifies the missing file at path, which was last seen in the given directory. Returns MISSING_NONE if
  * the file was removed. An unreadable file that appeared at renamed_since or later may be this file under a
  * new name. */

@@ -29,6 +29,15 @@ const char *policy_object_ignored_reason(const PolicyObject *object, const FileC
         return NULL;
 }
 
+void object_check_generate_name(const json_t *object, Problems *problems) {
+        const json_t *metadata = json_object_get(object, "metadata");
+
+        if (kind_of(object) <= KIND_POD && isempty(json_get_string(metadata, "name")) &&
+            json_get_string(metadata, "generateName"))
+                problem_error(problems, "metadata.generateName",
+                              "only \"keelctl apply\" makes a name from this; use that, or write a name");
+}
+
 /* Counts one more object. Only the first that is over the limit adds an error. */
 static bool count_object(size_t *count, size_t limit, const char *what, Problems *problems) {
         if (++*count == limit + 1)
@@ -65,6 +74,13 @@ static void decode_policy_object(FileDecoder *decoder, const json_t *object, Pro
         _cleanup_(policy_object_unrefp) PolicyObject *decoded = NULL;
         const char *ignored_reason;
 
+        if (kind_is_workload(kind_of(object)) && !decoder->rules->allows_pods) {
+                problem_error(
+                        problems, "kind",
+                        "a %s does not run from the policy directory; move it to the manifest directory",
+                        kind_names[kind_of(object)].kind);
+                return;
+        }
         if (!count_object(&decoder->n_objects, SOURCE_OBJECTS_MAX, "policy objects", problems))
                 return;
         decoded = policy_object_decode(object, decoder->path, problems);
@@ -82,6 +98,7 @@ static void decode_policy_object(FileDecoder *decoder, const json_t *object, Pro
 static void decode_object(const json_t *object, Problems *problems, void *userdata) {
         Kind kind = kind_of(object);
 
+        object_check_generate_name(object, problems);
         if (kind != KIND_POD && origin_is_url(((FileDecoder *) userdata)->path))
                 problem_error(problems, "kind", "staticPodURL must serve a Pod or a PodList");
         else if (kind < KIND_POD)

@@ -28,5 +28,8 @@ void file_content_done(FileContent *content);
 
 bool file_content_has_secret(const FileContent *content);
 
+/* Reports an error if the object has metadata.generateName in place of a name. */
+void object_check_generate_name(const json_t *object, Problems *problems);
+
 /* Why a policy object has no effect on this node, or NULL if it has one. */
 const char *policy_object_ignored_reason(const PolicyObject *object, const FileContentRules *rules);

@@ -21,9 +21,15 @@ typedef struct Standalone {
         PathWatch *policy_watch, *manifest_watch;
         UrlPoller *url_poller; /* NULL without a staticPodURL */
         Timer rescan;
+
+        struct Workloads *workloads;
+        struct Services *services;
+        struct Claims *claims;
+        struct ImageArchives *archives; /* NULL in a cluster */
+        bool has_removed_network;       /* see default_network_remove() */
 } Standalone;
 
-/* A static pod's source_data. */
+/* The source_data of a static pod, and of a pod that a workload's controller has made. */
 typedef struct StaticPod {
         const Standalone *owner;
 
@@ -33,6 +39,15 @@ typedef struct StaticPod {
         bool is_readmitted;     /* the pod was deleted, to be admitted anew */
         char *edit_problem;     /* why the manifest's new version cannot replace the pod */
         Pod *pending_edit;      /* see pending-edit.h */
+
+        /* Owned by controlled-pods.c. */
+        PodSpec *unadmitted; /* as the controller made it; NULL once the pod has run, or if it was adopted */
+        usec_t terminating_since; /* the pod is deleted once the Services have let go of it; monotonic, or 0
+                                   */
+        bool must_not_start;      /* its Job has counted it, or has finished */
+
+        bool is_endpoint;     /* of a Service; owned by services.c */
+        uint32_t status_hash; /* of what controllers and Services read; owned by pod-source.c */
 
         /* Owned by queue.c. */
         bool is_queued;       /* the pod has not been scheduled yet */
@@ -44,6 +59,10 @@ typedef struct StaticPod {
 /* NULL for a pod from the API server. */
 static inline StaticPod *static_pod(const Pod *pod) {
         return pod->record.spec->assigned ? NULL : pod->source_data;
+}
+
+static inline bool pod_is_controlled(const Pod *pod) {
+        return pod->record.spec->origin.workload;
 }
 
 static inline bool pod_is_queued(const Pod *pod) {
@@ -63,3 +82,21 @@ void static_pod_drop_pending_edit(Pod *pod);
  * that has not started is admitted anew if the policy has changed. Returns the first failure, but goes on
  * with the other pods. */
 int static_pods_sync(const Standalone *owner);
+
+/* The parts of that work which controlled pods share. */
+
+/* Applies the local policy, as an API server would. NULL when out of memory. */
+PodSpec *static_pod_admit(const Standalone *owner, const PodSpec *wanted);
+/* Adds a pod with an admitted spec. old is the pod whose name or UID it takes, and may be NULL. ret may be
+ * NULL. */
+int static_pod_add(const Standalone *owner, PodSpec *spec, const Pod *old, Pod **ret);
+/* Whether a pod with this admitted spec could not start in the old one's place yet. If so, the old pod's
+ * status says why. */
+bool static_pod_blocks_edit(Pod *old, PodSpec *edited);
+/* Forgets the edit that the pod was waiting for. */
+void static_pod_clear_edit(Pod *pod);
+/* Deletes a pod that has not started if admission would now give another result, so that it is added anew.
+ * wanted is its spec before admission, or NULL if that is not known. */
+int static_pod_readmit_if_changed(Pod *pod, const PodSpec *wanted);
+/* Starts a pod again that was preempted, shut down or rejected by node admission, once it fits. */
+void static_pod_retry_if_fits(Pod *pod);

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The policy objects and the Node, as a node without an API server shows them to keelctl. */
+/* What keelctl can see of, and do to, the objects of a node without an API server. */
 #include "cgroup/sizing.h"
+#include "controller/report.h"
+#include "standalone/claims.h"
+#include "standalone/controlled-pods.h"
 #include "standalone/queue.h"
+#include "standalone/services.h"
 #include "standalone/standalone.h"
+#include "standalone/workloads.h"
 
 static json_t *requested(Arena *arena, const Standalone *owner, const ResourceList *allocatable) {
         SchedulerPods entries = pod_queue_entries(arena, owner->pods);
@@ -112,7 +117,66 @@ static json_t *list_policy(const Standalone *owner, Kind kind) {
 }
 
 json_t *standalone_list_objects(const Standalone *standalone, Kind kind) {
+        if (kind_is_workload(kind))
+                return controlled_pods_list_workloads(standalone, kind);
+        if (kind == KIND_SERVICE)
+                return services_to_json(standalone->services);
+        if (kind == KIND_CLAIM)
+                return claims_to_json(standalone->claims);
         if (kind == KIND_NODE)
                 return json_pack("[o]", report_node(standalone));
         return kind == KIND_RESOURCE_QUOTA ? list_quotas(standalone) : list_policy(standalone, kind);
+}
+
+int standalone_delete_pod(Standalone *standalone, const PodView *pod, Error *error) {
+        if (!pod_is_controlled(pod_from_view(pod)))
+                return error_set(error, -EOPNOTSUPP,
+                                 "pod \"%s\" has no controller on this node; remove its manifest",
+                                 pod->record->spec->metadata.name);
+        controlled_pod_terminate(pod_from_view(pod));
+        pod_manager_reconcile(standalone->manager);
+        return 0;
+}
+
+int standalone_delete_claim(Standalone *standalone, const Metadata *name, bool dry_run, Error *error) {
+        return claims_delete(standalone->claims, name->namespace, name->name, dry_run, error);
+}
+
+static int find_workload(const Standalone *standalone, Kind kind, const Metadata *name, Workload **ret,
+                         Error *error) {
+        *ret = workloads_find(standalone->workloads, kind, name->namespace, name->name);
+        return *ret ? 0
+                    : error_set(error, -ENOENT, "no %s \"%s\" in namespace \"%s\"", kind_names[kind].kind,
+                                name->name, name->namespace);
+}
+
+int standalone_restart_workload(Standalone *standalone, Kind kind, const Metadata *name, Error *error) {
+        Workload *workload;
+        int r = find_workload(standalone, kind, name, &workload, error)
+                        ?: workload_restart(workload, clock_realtime(), error);
+
+        if (r >= 0)
+                pod_manager_reconcile(standalone->manager);
+        return r;
+}
+
+int standalone_undo_workload(Standalone *standalone, Kind kind, const Metadata *name, int64_t revision,
+                             Error *error) {
+        Workload *workload;
+        int r = find_workload(standalone, kind, name, &workload, error)
+                        ?: workload_undo(workload, revision, error);
+
+        if (r >= 0)
+                pod_manager_reconcile(standalone->manager);
+        return r;
+}
+
+int standalone_workload_history(const Standalone *standalone, Kind kind, const Metadata *name, json_t **ret,
+                                Error *error) {
+        Workload *workload;
+        int r = find_workload(standalone, kind, name, &workload, error);
+
+        if (r >= 0)
+                *ret = workload_history_to_json(workload);
+        return r;
 }

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The PodSource of a static pod: what such a pod asks of the manifest and policy directories. */
+#include "pod/status.h"
 #include "pod/worker.h"
-#include "standalone/internal.h"
+#include "standalone/claims.h"
+#include "standalone/services.h"
 
 static PodSourceStatus get_status(const Pod *pod) {
         const StaticPod *self = static_pod(pod);
@@ -35,6 +37,11 @@ static void get_objects(const Pod *pod, ReferencedObjects *objects) {
                 return;
         objects->find_object = find_object;
         objects->userdata = (void *) pod;
+        objects->services = services_list(static_pod(pod)->owner->services);
+}
+
+static char *get_hosts(const Pod *pod) {
+        return services_hosts_for(static_pod(pod)->owner->services, pod);
 }
 
 void static_pod_drop_pending_edit(Pod *pod) {
@@ -42,7 +49,27 @@ void static_pod_drop_pending_edit(Pod *pod) {
         pod->view.replacement = NULL;
 }
 
+/* The manager reconciles when a pod's phase changes. Controllers and Services must also hear of its
+ * readiness, its address and its restarts. */
+static void reconcile_if_changed(Pod *pod) {
+        StaticPod *self = static_pod(pod);
+        uint32_t restarts = 0, hash;
+
+        if (!pod_is_controlled(pod) && services_table(self->owner->services)->count == 0)
+                return;
+
+        FOREACH_ITEM(container, pod->state.containers)
+                restarts += container_restart_count(container);
+        hash = text_fnv1a(FNV1A_START, AT("%i %i %i %u %s", pod_condition_holds(pod, CONDITION_READY),
+                                          pod_is_terminating(&pod->state), pod->state.sandbox_stopped,
+                                          restarts, strempty(pod_ips(&pod->state, pod->node).primary)));
+        if (hash != self->status_hash)
+                pod_manager_reconcile_later(self->owner->manager);
+        self->status_hash = hash;
+}
+
 static void on_planned(Pod *pod) {
+        reconcile_if_changed(pod);
         if (pod->state.is_pending_edit)
                 pod_manager_reconcile_later(static_pod(pod)->owner->manager);
         else if (pod->state.deleted)
@@ -60,6 +87,7 @@ static void detach(Pod *pod) {
         StaticPod *self = static_pod(pod);
 
         pod_free(self->pending_edit);
+        pod_spec_unref(self->unadmitted);
         free(self->edit_problem);
         free(self->wait_reason);
         free(self->wait_message);
@@ -67,7 +95,13 @@ static void detach(Pod *pod) {
 }
 
 int static_pod_attach(const Standalone *owner, Pod *pod) {
-        static const PodSource source = { get_status, get_objects, detach, .on_planned = on_planned,
+        static const PodSource source = { get_status,
+                                          get_objects,
+                                          detach,
+                                          .get_hosts = get_hosts,
+                                          .fetch_claim = claims_fetch,
+                                          .cancel_claim = claims_cancel_fetch,
+                                          .on_planned = on_planned,
                                           .on_retry = on_retry };
         StaticPod *self = malloc(sizeof(StaticPod));
 

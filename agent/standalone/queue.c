@@ -44,7 +44,7 @@ SchedulerPods pod_queue_entries(Arena *arena, const PodList *pods) {
 
         FOREACH_POD(pod, pods)
                 entries.items[entries.count++] = (SchedulerPod){
-                        .spec = pod->record.spec,
+                        .spec = pod_allocated_spec(pod),
                         .state = scheduling_state(pod),
                         .is_replacement = pod_is_queued(pod) ? static_pod(pod)->is_replacement
                                                              : pod->state.stop_reason == POD_STOP_SHUT_DOWN,
@@ -137,15 +137,16 @@ static int run_scheduler(Arena *arena, const Standalone *owner, const SchedulerP
 }
 
 const char *pod_queue_check_edit(Arena *arena, const Standalone *owner, const Pod *old,
-                                 const PodSpec *edited) {
+                                 const PodSpec *edited, bool may_preempt) {
         SchedulerPods entries = pod_queue_entries(arena, owner->pods);
 
         FOREACH_ITEM(edit, entries) {
-                if (edit->spec != old->record.spec)
+                if (edit->spec != pod_allocated_spec(old))
                         continue;
                 *edit = (SchedulerPod){ edited, SCHEDULING_PENDING, .is_replacement = true };
-                if (run_scheduler(arena, owner, &entries, /* may_preempt= */ true) >= 0 &&
-                    edit->result == SCHEDULE_WAIT && !streq(edit->reason, REASON_MAKING_ROOM))
+                if (run_scheduler(arena, owner, &entries, may_preempt) >= 0 &&
+                    edit->result == SCHEDULE_WAIT &&
+                    !(may_preempt && streq(edit->reason, REASON_MAKING_ROOM)))
                         return edit->message;
         }
         return NULL;

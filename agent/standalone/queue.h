@@ -12,7 +12,7 @@ int pod_queue_run(const Standalone *owner);
 
 /* Why an edited pod would stay pending even if the old one were gone, or NULL if it would be scheduled. */
 const char *pod_queue_check_edit(Arena *arena, const Standalone *owner, const Pod *old,
-                                 const PodSpec *edited);
+                                 const PodSpec *edited, bool may_preempt);
 
 /* One item for each pod of the list, in its order. Check the arena for exhaustion. */
 SchedulerPods pod_queue_entries(Arena *arena, const PodList *pods);

@@ -44,6 +44,19 @@ int sources_remember(Sources *sources, PodSpec *spec, bool is_gone) {
                        ?: pod_spec_list_add(&sources->wanted, spec);
 }
 
+int sources_remember_object(Sources *sources, const SourceSettings *settings, PolicyObject *object) {
+        bool is_policy_file = settings->policy_path &&
+                              !streq(settings->policy_path, settings->manifest_path) &&
+                              file_is_within(object->file, settings->policy_path);
+        SourceFile *file = source_directory_add(
+                is_policy_file ? &sources->policy_files : &sources->manifests, object->file);
+
+        if (!file)
+                return -ENOMEM;
+        file->is_forgotten = false;
+        return policy_object_list_add(&file->content.objects, object);
+}
+
 /* wanted_before is an index of the PodSpecs that were in force. */
 static Precedence pod_precedence(const TextMap *wanted_before, const SourceFile *file, const PodSpec *spec) {
         const PodSpec *before = pod_index_find(wanted_before, spec);

@@ -39,6 +39,9 @@ void sources_done(Sources *sources);
  * is dropped at once, since there is nothing to protect. */
 int sources_remember(Sources *sources, PodSpec *spec, bool is_gone);
 
+/* Likewise for a workload or a Service that was in force when keelet last ran. */
+int sources_remember_object(Sources *sources, const SourceSettings *settings, PolicyObject *object);
+
 /* Reads both directories again. A directory that cannot be read keeps asking for what it did before. now is
  * monotonic. */
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);

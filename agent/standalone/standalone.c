@@ -4,10 +4,16 @@
 #include "base/checkpoint.h"
 #include "base/log.h"
 #include "cgroup/cgroupfs.h"
+#include "cri/default-network.h"
 #include "keelet/control.h"
 #include "manager/admit.h"
 #include "manager/sweep.h"
+#include "standalone/claims.h"
+#include "standalone/controlled-pods.h"
+#include "standalone/image-archives.h"
 #include "standalone/queue.h"
+#include "standalone/services.h"
+#include "standalone/workloads.h"
 
 #define LINGER_USEC USEC_PER_SEC
 #define APPEND_WAIT_USEC (10 * USEC_PER_SEC)
@@ -19,10 +25,29 @@ static int attach(void *userdata, Pod *pod) {
         return static_pod_attach(userdata, pod);
 }
 
-static usec_t add_pods(void *userdata) {
-        const Standalone *standalone = userdata;
+static void follow_runtime(Standalone *standalone) {
+        const Runtime *runtime = pod_manager_context(standalone->manager)->runtime;
 
-        return reconcile_delay_after(standalone->is_synced ? static_pods_sync(standalone) : 0);
+        if (standalone->archives)
+                image_archives_resume(standalone->archives);
+        if (standalone->node->cluster && runtime->ready && !standalone->has_removed_network) {
+                default_network_remove(runtime);
+                standalone->has_removed_network = true;
+        }
+}
+
+static usec_t add_pods(void *userdata) {
+        Standalone *standalone = userdata;
+        usec_t delay;
+
+        follow_runtime(standalone);
+        if (!standalone->is_synced)
+                return USEC_INFINITY;
+
+        delay = reconcile_delay_after(static_pods_sync(standalone));
+        delay = usec_earlier(delay, controlled_pods_sync(standalone));
+        delay = usec_earlier(delay, reconcile_delay_after(services_sync(standalone->services)));
+        return usec_earlier(delay, controlled_pods_delete_terminating(standalone));
 }
 
 static usec_t schedule_pods(void *userdata) {
@@ -35,7 +60,7 @@ static usec_t schedule_pods(void *userdata) {
 static bool blocks_start(void *userdata, const Pod *pod) {
         const Standalone *standalone = userdata;
 
-        return pod_is_queued(pod) ||
+        return pod_is_queued(pod) || (static_pod(pod) && static_pod(pod)->must_not_start) ||
                (pod->state.stop_reason == POD_STOP_EVICTED && !pod_fits_node(standalone->manager, pod));
 }
 
@@ -104,9 +129,15 @@ static void apply_policy_change(const Standalone *standalone) {
                 if (standalone->node->cluster)
                         continue;
                 pod_objects_changed(pod);
+                if (pod->state.volumes.setup == SETUP_PARTIAL) /* it may be waiting for a claim */
+                        pod_retry_now(pod);
                 if (self->pending_edit)
                         pod_objects_changed(self->pending_edit);
         }
+}
+
+static int apply_objects(const Standalone *standalone) {
+        return claims_apply_policy(standalone->claims) ?: services_apply_policy(standalone->services) ?: controlled_pods_apply_policy(standalone);
 }
 
 static void apply_sources(Standalone *standalone) {
@@ -128,10 +159,14 @@ static void scan(void *userdata) {
         Standalone *standalone = userdata;
         Sources *sources = &standalone->sources;
         const SourceSettings settings = source_settings(standalone);
+        int r = sources_scan(sources, &settings, clock_monotonic());
 
-        if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
-                (void) log_oom();
+        /* Without memory, the policy may lack objects that the files have. */
+        if (r != -ENOMEM && sources->n_unread == 0)
+                r = apply_objects(standalone);
         timer_set(&standalone->rescan, sources->next_scan);
+        if (r == -ENOMEM)
+                timer_set_no_later(&standalone->rescan, clock_monotonic() + reconcile_delay_after(r));
         if (sources->n_unread == 0)
                 apply_sources(standalone);
 }
@@ -212,6 +247,22 @@ void standalone_find_problems(const Standalone *standalone, Problems *problems) 
                                 problems, "",
                                 "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest, or bring its directory or staticPodURL back",
                                 strempty(unknown->name));
+        FOREACH_POD(pod, standalone->pods)
+                if (controlled_pod_is_orphan(pod))
+                        problem_warning(
+                                problems, "",
+                                "pod %s is left running, since its %s may be in a manifest that cannot be read; repair that, or use \"keelctl delete pod\"",
+                                metadata_key(pod_metadata(pod)).text, pod->record.spec->origin.workload);
+        FOREACH_ITEM(workload, standalone->workloads->all)
+                if ((*workload)->is_rolled_back)
+                        problem_warning(
+                                problems, "",
+                                "%s was rolled back, so its pods differ from the template in %s; correct that template",
+                                workload_reference((*workload)->object).text, (*workload)->object->file);
+
+        services_find_problems(standalone->services, problems);
+        if (standalone->archives)
+                image_archives_find_problems(standalone->archives, problems);
 }
 
 static const CheckpointType cordon_checkpoint = { KEELET_STATE_DIR, 1 };
@@ -273,11 +324,21 @@ static bool was_removed_by_others(const PodRecord *record) {
 }
 
 int standalone_remember_pods(Standalone *standalone) {
+        const SourceSettings settings = source_settings(standalone);
+        Sources *sources = &standalone->sources;
+        int r = 0;
+
         FOREACH_POD(pod, standalone->pods)
-                if (static_pod(pod) && sources_remember(&standalone->sources, pod->record.spec,
-                                                        was_removed_by_others(&pod->record)) < 0)
-                        return -ENOMEM;
-        return 0;
+                if (static_pod(pod) && !pod_is_controlled(pod))
+                        r = r
+                                    ?: sources_remember(sources, pod->record.spec,
+                                                        was_removed_by_others(&pod->record));
+        FOREACH_ITEM(workload, standalone->workloads->all)
+                if (!(*workload)->cron_job)
+                        r = r ?: sources_remember_object(sources, &settings, (*workload)->object);
+        FOREACH_ITEM(entry, *services_table(standalone->services))
+                r = r ?: sources_remember_object(sources, &settings, entry->object);
+        return r;
 }
 
 Standalone *standalone_free(Standalone *standalone) {
@@ -288,6 +349,10 @@ Standalone *standalone_free(Standalone *standalone) {
         path_watch_free(standalone->policy_watch);
         path_watch_free(standalone->manifest_watch);
         url_poller_free(standalone->url_poller);
+        image_archives_free(standalone->archives);
+        claims_free(standalone->claims);
+        services_free(standalone->services);
+        workloads_free(standalone->workloads);
         sources_done(&standalone->sources);
         return mfree(standalone);
 }
@@ -309,6 +374,14 @@ int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Stan
         /* A drain from before the node joined would take effect again in any start without a kubeconfig. */
         if (node->cluster)
                 (void) cordon_save(CORDON_NONE);
+
+        standalone->workloads = workloads_new();
+        standalone->services = services_new(standalone);
+        standalone->claims = claims_new(standalone);
+        standalone->archives = node->cluster ? NULL : image_archives_new(standalone);
+        if (!standalone->workloads || !standalone->services || !standalone->claims ||
+            (!node->cluster && !standalone->archives))
+                return -ENOMEM;
 
         pod_manager_set_source(manager, CONFIG_SOURCE_FILE, &file_source, standalone);
         return timer_init(&standalone->rescan, node->event, scan, standalone);

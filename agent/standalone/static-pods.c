@@ -2,12 +2,12 @@
 /* Keeps the static pods in step with what their manifests ask for. */
 #include "admission/admission.h"
 #include "manager/admit.h"
+#include "pod-state/resize.h"
 #include "pod/events.h"
 #include "standalone/pending-edit.h"
 #include "standalone/queue.h"
 
-/* Applies the local policy to a manifest's pod, as an API server would. NULL when out of memory. */
-static PodSpec *admit(const Standalone *owner, const PodSpec *wanted) {
+PodSpec *static_pod_admit(const Standalone *owner, const PodSpec *wanted) {
         _cleanup_(local_policy_done) LocalPolicy joined = { .in_cluster = true };
         _cleanup_(problems_done) Problems problems = {};
 
@@ -19,20 +19,19 @@ static PodSpec *admit(const Standalone *owner, const PodSpec *wanted) {
 }
 
 static bool is_live_static_pod(const Pod *pod) {
-        return !pod->record.spec->assigned && !pod->state.deleted;
+        return !pod->record.spec->assigned && !pod_is_controlled(pod) && !pod->state.deleted;
 }
 
-/* Starts a pod again that was preempted, shut down or rejected by node admission, once it fits. An assigned
- * pod would be replaced by its controller, but a static pod has no controller. Without a cluster, the
- * scheduler does this for the pods that had started. */
-static void retry_if_fits(const Standalone *owner, Pod *pod) {
+/* Without a cluster, the scheduler does this for the pods that had started. */
+void static_pod_retry_if_fits(Pod *pod) {
         bool was_displaced =
                 pod->state.stop_reason == POD_STOP_PREEMPTED || pod->state.stop_reason == POD_STOP_SHUT_DOWN;
 
         if (!(was_displaced && pod->node->cluster) &&
             (!pod->stop.refusal_reason || streq(pod->stop.refusal_reason, REASON_REFUSED)))
                 return;
-        if (pod->state.resumes || !pod_has_stopped(&pod->state) || !pod_fits_node(owner->manager, pod))
+        if (pod->state.resumes || !pod_has_stopped(&pod->state) ||
+            !pod_fits_node(static_pod(pod)->owner->manager, pod))
                 return;
 
         if (was_displaced && pod->state.has_node_state)
@@ -52,17 +51,33 @@ static const char *check_edit_admission(Arena *arena, const Pod *old, const PodS
                 return "out of memory";
         if (!isempty(admission.admit_result.reason))
                 return arena_strdup(arena, admission.admit_result.message) ?: "out of memory";
-        return owner->node->cluster ? NULL : pod_queue_check_edit(arena, owner, old, edited);
+        return owner->node->cluster
+                       ? NULL
+                       : pod_queue_check_edit(arena, owner, old, edited, /* may_preempt= */ true);
 }
 
-/* Keeps the old pod running while its edited version could not start. Returns whether the old pod stays. */
-static bool keep_old_version(Pod *old, PodSpec *edited) {
-        _cleanup_free_ char *message = NULL;
+static void set_edit_problem(Pod *old, const char *problem) {
+        _cleanup_free_ char *message =
+                text_printf("The last good version runs on, because the new one cannot start: %s", problem);
+
+        if (message && !streq(message, static_pod(old)->edit_problem)) {
+                pod_log_event(old, LOG_WARNING, "EditRefused", message);
+                pod_event(old, NULL, EVENT_WARNING, "EditRefused", "%s", message);
+        }
+        free(static_pod(old)->edit_problem);
+        static_pod(old)->edit_problem = TAKE_PTR(message);
+}
+
+void static_pod_clear_edit(Pod *pod) {
+        static_pod_drop_pending_edit(pod);
+        free(TAKE_PTR(static_pod(pod)->edit_problem));
+}
+
+bool static_pod_blocks_edit(Pod *old, PodSpec *edited) {
         _cleanup_(arena_done) Arena arena = {};
         const char *problem;
 
-        if (!is_live_static_pod(old) || static_pod(old)->is_wanted || !old->state.has_node_state ||
-            (pod_is_terminal(&old->state) && !pod_will_restart(&old->state)))
+        if (!old->state.has_node_state || (pod_is_terminal(&old->state) && !pod_will_restart(&old->state)))
                 return false;
 
         problem = check_edit_admission(&arena, old, edited);
@@ -72,19 +87,57 @@ static bool keep_old_version(Pod *old, PodSpec *edited) {
                  pending_edit_is_ready(&arena, old, edited, &problem))
                 return false;
 
-        static_pod(old)->is_wanted = true;
-        if (!problem)
-                return true;
-
-        message =
-                text_printf("The last good version runs on, because the new one cannot start: %s", problem);
-        if (message && !streq(message, static_pod(old)->edit_problem)) {
-                pod_log_event(old, LOG_WARNING, "EditRefused", message);
-                pod_event(old, NULL, EVENT_WARNING, "EditRefused", "%s", message);
-        }
-        free(static_pod(old)->edit_problem);
-        static_pod(old)->edit_problem = TAKE_PTR(message);
+        if (problem)
+                set_edit_problem(old, problem);
         return true;
+}
+
+/* Exclusive CPUs and pinned memory are assigned only to a pod that starts. */
+static bool can_resize(const Pod *pod, const PodSpec *edited) {
+        const TopologyPolicies *policies = &pod->node->config->topology.policies;
+        const PodSpec *present = pod_allocated_spec(pod);
+
+        return !pod->node->cluster && pod->state.has_node_state && !pod_is_terminal(&pod->state) &&
+               !edited->refusal &&
+               (streq(edited->metadata.uid, edited->origin.hash) ||
+                streq(edited->metadata.uid, present->metadata.uid)) &&
+               streq(edited->runtime_handler, present->runtime_handler) &&
+               !((policies->pins_cpus || policies->pins_memory) &&
+                 pod_qos_class(present) == QOS_GUARANTEED) &&
+               pod_edit_is_resize(present, edited);
+}
+
+/* As in a cluster, a resize preempts no pod. It waits for room. */
+static int resize(Pod *pod, const PodSpec *edited) {
+        _cleanup_(arena_done) Arena arena = {};
+        const char *problem =
+                pod_queue_check_edit(&arena, static_pod(pod)->owner, pod, edited, /* may_preempt= */ false);
+        PodSpec *next;
+
+        if (problem && !resize_frees_room(pod_allocated_spec(pod), edited)) {
+                static_pod_drop_pending_edit(pod);
+                set_edit_problem(pod, problem);
+                return 0;
+        }
+
+        next = pod_spec_with_metadata(edited, edited, pod_metadata(pod)->uid);
+        if (!next)
+                return -ENOMEM;
+        static_pod_clear_edit(pod);
+        pod_update_spec(pod, next);
+        return 0;
+}
+
+/* Returns whether the old pod stays: because it takes the edit in place, or because the edited version could
+ * not start. */
+static int keep_old_pod(Pod *old, PodSpec *edited) {
+        if (!is_live_static_pod(old) || static_pod(old)->is_wanted)
+                return false;
+        if (can_resize(old, edited)) {
+                static_pod(old)->is_wanted = true;
+                return resize(old, edited) ?: true;
+        }
+        return static_pod(old)->is_wanted = static_pod_blocks_edit(old, edited);
 }
 
 /* A new pod that has a cgroup is running already, and only its record was lost. */
@@ -111,19 +164,19 @@ static bool has_not_started(const Pod *pod) {
                 !pod_has_empty_dir(state->spec));
 }
 
-/* Deletes a pod that has not started if admission would now give another result, so it is added anew. */
-static int readmit_if_changed(Pod *pod, const PodSpec *wanted) {
+int static_pod_readmit_if_changed(Pod *pod, const PodSpec *wanted) {
         _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
         StaticPod *self = static_pod(pod);
 
         if (!self->needs_readmission || !has_not_started(pod))
                 return 0;
-        admitted = admit(self->owner, wanted);
-        if (!admitted)
+        admitted = wanted ? static_pod_admit(self->owner, wanted) : NULL;
+        if (wanted && !admitted)
                 return -ENOMEM;
 
         self->needs_readmission = false;
-        self->is_readmitted = pod->record.lacked_handler || !admitted_alike(admitted, pod->record.spec);
+        self->is_readmitted =
+                !admitted || pod->record.lacked_handler || !admitted_alike(admitted, pod->record.spec);
         if (self->is_readmitted)
                 pod_delete(pod);
         return 0;
@@ -177,7 +230,7 @@ static int is_same_pod(const Pod *pod, const PodSpec *wanted) {
                 return 1;
 
         /* The pod is also unchanged if the edit only writes out values that admission had filled in. */
-        admitted = admit(static_pod(pod)->owner, wanted);
+        admitted = static_pod_admit(static_pod(pod)->owner, wanted);
         return admitted ? pod_specs_equivalent(admitted, present) &&
                                   streq(admitted->refusal, present->refusal)
                         : -ENOMEM;
@@ -218,9 +271,8 @@ static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList 
 
                 if (r > 0) {
                         static_pod(pod)->is_wanted = true;
-                        static_pod_drop_pending_edit(pod);
-                        free(TAKE_PTR(static_pod(pod)->edit_problem));
-                        r = update_in_place(pod, *spec) ?: readmit_if_changed(pod, *spec);
+                        static_pod_clear_edit(pod);
+                        r = update_in_place(pod, *spec) ?: static_pod_readmit_if_changed(pod, *spec);
                         r = r ?: text_map_add(&diff->unchanged, key.text, pod);
                 }
                 if (r < 0)
@@ -241,28 +293,29 @@ static int compare(PodDiff *diff, const Standalone *owner) {
          * first. */
         for (int deleted = 0; deleted <= 1; deleted++)
                 FOREACH_POD(pod, pods)
-                        if (pod->state.deleted == deleted &&
+                        if (pod->state.deleted == deleted && !pod_is_controlled(pod) &&
                             pod_index_add(&diff->by_name, pod->record.spec, pod) < 0)
                                 return -ENOMEM;
 
         FOREACH_ITEM(spec, *wanted) {
                 _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
-
                 Pod *pod = text_map_get(&diff->unchanged, static_pod_key(*spec).text);
+                int r;
+
                 if (pod && is_live_static_pod(pod))
                         continue;
-                admitted = admit(owner, *spec);
+                admitted = static_pod_admit(owner, *spec);
                 if (!admitted)
                         return -ENOMEM;
                 pod = pod_index_find(&diff->by_name, admitted);
-                if (!(pod && keep_old_version(pod, admitted)) &&
-                    pod_spec_list_add(&diff->missing, admitted) < 0)
+                r = pod ? keep_old_pod(pod, admitted) : 0;
+                if (r < 0 || (r == 0 && pod_spec_list_add(&diff->missing, admitted) < 0))
                         return -ENOMEM;
         }
         return 0;
 }
 
-static int add(const Standalone *owner, PodSpec *spec, const Pod *old) {
+int static_pod_add(const Standalone *owner, PodSpec *spec, const Pod *old, Pod **ret) {
         _cleanup_(node_admission_done) NodeAdmission admission = {};
         int r = node_admit(owner->manager, spec, &admission);
         Pod *pod = r < 0 ? NULL : pod_manager_add(owner->manager, spec);
@@ -273,6 +326,8 @@ static int add(const Standalone *owner, PodSpec *spec, const Pod *old) {
         node_admission_apply(&admission, pod);
         if (!owner->node->cluster && pod->state.stop_reason == POD_STOP_NONE)
                 enqueue(pod, old);
+        if (ret)
+                *ret = pod;
         return 0;
 }
 
@@ -289,10 +344,10 @@ int static_pods_sync(const Standalone *owner) {
                         pod_delete(pod);
         FOREACH_POD(pod, pods)
                 if (is_live_static_pod(pod))
-                        retry_if_fits(owner, pod);
+                        static_pod_retry_if_fits(pod);
 
         FOREACH_ITEM(spec, diff.missing) {
-                int r = add(owner, *spec, pod_index_find(&diff.by_name, *spec));
+                int r = static_pod_add(owner, *spec, pod_index_find(&diff.by_name, *spec), NULL);
 
                 result = result ?: r;
         }

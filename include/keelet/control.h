@@ -13,6 +13,7 @@
 #define ROUTE_TOPOLOGY "/v1/topology"
 #define ROUTE_VOLUMES "/v1/volumes"
 #define ROUTE_EVENTS "/v1/events"
+#define ROUTE_IMAGES "/v1/images"
 #define ROUTE_STATUS "/v1/status"
 #define ROUTE_PODS "/v1/pods"
 #define ROUTE_RANK "/v1/rank"
@@ -33,3 +34,8 @@
 #define ROUTE_POD_DETAILS "/details"
 #define ROUTE_POD_LOG "/log"
 #define ROUTE_POD_EXEC "/exec" /* for POST */
+
+/* These follow a workload's "/v1/PLURAL/NAMESPACE/NAME". */
+#define ROUTE_WORKLOAD_HISTORY "/history"
+#define ROUTE_WORKLOAD_RESTART "/restart" /* for POST */
+#define ROUTE_WORKLOAD_UNDO "/undo"       /* for POST */

@@ -113,3 +113,63 @@ def test_delete_by_label(keelctl):
     assert changes == [{"kind": "Pod", "namespace": "default", "name": "a", "outcome": "deleted",
                         "file": "pods/a.yaml"}]
     assert sorted(node_files()) == ["pods/b.yaml", "pods/c.yaml"]
+
+
+SHOP = Path(__file__).parents[1] / "application/shop.yaml"
+SKIP = ["--skip", "NetworkPolicy"]
+
+
+def test_a_bundle_stops_at_a_network_policy_until_that_is_skipped(keelctl):
+    assert "--skip NetworkPolicy" in keelctl("apply", "--skip", "Ingress", "-f", SHOP, status=1)
+    assert node_files() == {}
+
+    output = keelctl("apply", *SKIP, "-n", "store", "-f", SHOP)
+    assert output.count("skipped") == 4 and output.count(" created: ") == 12
+    assert output.rindex("service/") < output.index("deployment/")
+    assert "namespace: store" in node_files()["pods/deployment_store_shop-web.yaml"]
+    assert Path("pods/deployment_store_shop-web.yaml").stat().st_mode & 0o777 == 0o600
+    assert keelctl("apply", *SKIP, "-n", "store", "-f", SHOP).count(" unchanged: ") == 12
+    assert "leave out -n" in keelctl("apply", "-n", "other", "-f", "pods", status=1)
+
+    assert "the data of persistentvolumeclaim/shop-uploads stays" in keelctl("delete", "-n", "store", "-f", SHOP)
+    assert node_files() == {}
+
+
+def test_an_error_in_a_template_has_its_line(keelctl):
+    lines = SHOP.read_text().splitlines()
+    index = lines.index("              memory: 64Mi")
+    lines[index] = lines[index].replace("64Mi", "64MB")
+    assert f"-:{index + 1}: spec.template.spec.containers[0].resources.limits.memory: " in \
+        apply(keelctl, "\n".join(lines) + "\n", flags=SKIP, status=1)
+
+
+def test_diff_shows_fields_and_hides_secrets(keelctl):
+    apply(keelctl, pod("web"), SECRET)
+    before = node_files()
+    assert keelctl("diff", "-f", "-", stdin=pod("web")) == ""
+    assert keelctl("diff", "-f", "-", stdin=f"{pod('web', 'b')}---\n{SECRET.replace('0123', '4567')}",
+                   status=1).splitlines() == [
+        "pod/web would be configured: pods/web.yaml", '  - spec.containers[0].image: "a"',
+        '  + spec.containers[0].image: "b"', "secret/s would be configured: policy/secret_shop_s.yaml",
+        "  - stringData.pin: (hidden)", "  + stringData.pin: (hidden)"]
+    keelctl("diff", "-f", "-", stdin="kind: [", status=2)
+    assert node_files() == before
+
+
+def test_pruning_keeps_to_its_labels_and_namespaces(keelctl):
+    ours = {"set": "a"}
+    apply(keelctl, pod("kept", labels=ours), pod("old", labels=ours), pod("other"))
+    apply(keelctl, pod("far", labels=ours), flags=["-n", "far"])
+    apply(keelctl, pod("kept", labels=ours), flags=["--prune"], status=2)
+    apply(keelctl, pod("kept", labels=ours), flags=["--prune", "-l", ""], status=2)
+
+    assert "pod/old deleted" in apply(keelctl, pod("kept", labels=ours), flags=["--prune", "-l", "set=a"])
+    assert sorted(node_files()) == ["pods/kept.yaml", "pods/other.yaml", "pods/pod_far_far.yaml"]
+
+
+def test_only_apply_generates_a_name(keelctl):
+    text = pod("task-").replace('"name": "task-"', '"generateName": "task-"')
+    apply(keelctl, text, text)
+    assert [len(name) for name in node_files()] == [len("pods/task-12345.yaml")] * 2
+    keelctl("check", "pods")
+    assert "metadata.generateName: only" in keelctl("check", "-", stdin=text, status=1)

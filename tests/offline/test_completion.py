@@ -19,7 +19,7 @@ TYPED = {
     "doctor --kube": "doctor --kubeconfig",
     "logs --prev": "logs --previous",
     "get runt": "get runtimeclasses",
-    "describe ": "describe pod",
+    "describe po": "describe pods",
     "status -o ": "status -o json",
     "replay 1 --ranking=ku": "replay 1 --ranking=kubelet",
     "check web": "check web.yaml",
@@ -40,14 +40,14 @@ def output(build, *argv):
 
 def test_completion_and_the_man_page_follow_the_help(build):
     help_text = output(build, "--help")
-    commands = re.findall(r"^  ([a-z]+) ", help_text.split("Options:")[0], re.M)
+    commands = re.findall(r"^  ([a-z-]+) ", help_text.split("Options:")[0], re.M)
     assert "doctor" in commands
     assert [line.split(":")[0] for line in output(build, "__complete", "").splitlines()] == commands
 
     offered = {option for command in commands for option in output(build, "__complete", command, "-").split()}
     assert set(re.findall(r"--[a-z-]+", help_text)) <= offered
 
-    page = (build / "docs/man/keelctl.1").read_text()
+    page = (build / "docs/man/keelctl.1").read_text().replace("\\-", "-")
     assert [command for command in commands if not re.search(rf"^\\fB.*(keelctl |\\fB){command}\b", page, re.M)] == []
 
 

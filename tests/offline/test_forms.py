@@ -124,8 +124,7 @@ def test_the_output_of_helm(keelctl):
     explanation, _, warnings = output.partition("\n}\n")
 
     assert meaning(explanation + "}") == EXPECTED
-    assert warnings.endswith("a Service has no effect without a control plane, so it is skipped\n")
-    assert warnings.count("\n") == 1
+    assert warnings == ""
 
 
 def test_a_relative_path_is_an_error_only_in_a_drop_in(keelctl):

@@ -41,7 +41,7 @@ MISTAKES = {
     "a request above its limit": ("250m", "2", f"14: {APP}.resources.requests.cpu", "2 is above the limit 500m"),
     "a number for text": ('"80"', "80", f"11: {APP}.env[0].value", "quotes"),
     "a boolean for text": ('"80"', "no", f"11: {APP}.env[0].value", "quotes"),
-    "a Deployment": ("v1\nkind: Pod", "apps/v1\nkind: Deployment", "2: kind", "spec.template"),
+    "a Deployment": ("v1\nkind: Pod", "apps/v1\nkind: Deployment", "5: spec.template.spec", "required"),
     "a removed version": ("v1\nkind: Pod", "extensions/v1beta1\nkind: Pod", "1: apiVersion",
                           'gone since Kubernetes 1.22; write "apiVersion: v1"'),
     "a repeated key": ("      env", "      image: other\n      env", "9", '"image" appears twice'),

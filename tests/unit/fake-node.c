@@ -7,6 +7,7 @@
 #include "fake-child.h"
 #include "fake-clock.h"
 #include "fake-csi.h"
+#include "fake-nftables.h"
 #include "node/inhibitor.h"
 #include "pod/describe.h"
 
@@ -332,6 +333,7 @@ void logind_announce(bool shutting_down) {
 int fake_node_setup(void **state) {
         node = (struct FakeNode){ .kept = json_array(), .real_stderr = stderr };
         fake_child = (FakeChild){};
+        fake_nftables = (FakeNftables){};
         fake_clock_reset();
         fake_kernel_start();
         assert_int_equal(directory_make(MANIFESTS, 0755), 0);

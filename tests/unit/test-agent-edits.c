@@ -117,6 +117,48 @@ static void test_broken_file_keeps_its_last_good_pod(void) {
         expect_pod("web", "Running: app=Ready(1)");
 }
 
+#define SIZED(memory)                                                                              \
+        APP(MOUNTS_DATA RESOURCES("requests: {memory: " memory "}, limits: {memory: " memory "}")) \
+        DATA_VOLUME("emptyDir: {}")
+
+static void test_new_amounts_change_in_place(void) {
+        const char *directory;
+
+        start_agent("");
+        apply_pod("web", SIZED("100Mi"));
+        directory = pod_directory("web");
+        fake_calls_clear();
+        apply_pod("web", SIZED("200Mi"));
+        expect_text("memory.max", pod_cgroup_value("web", "memory.max"), "209715200");
+
+        restart_agent();
+        expect_text("directory", pod_directory("web"), directory);
+        expect_text("calls", fake_calls(NULL), "UpdateContainerResources web/app");
+}
+
+static void test_resize_waits_for_room(void) {
+        start_agent("");
+        apply_pod("web", SIZED("1Gi"));
+        apply_pod("big", SIZED("10Gi"));
+        apply_pod("web", SIZED("8Gi"));
+        expect_contains(json_at(get_pod("web"), "status.message"), "The last good version runs on");
+        expect_text("memory.max", pod_cgroup_value("web", "memory.max"), "1073741824");
+
+        remove_file("big");
+        run_for(5);
+        expect_text("memory.max", pod_cgroup_value("web", "memory.max"), "8589934592");
+        expect_calls("StopPodSandbox", "big");
+}
+
+static void test_removed_limit_replaces_the_pod(void) {
+        start_agent("");
+        apply_pod("web", SIZED("100Mi"));
+        apply_pod("web",
+                  APP(MOUNTS_DATA RESOURCES("requests: {memory: 100Mi}")) DATA_VOLUME("emptyDir: {}"));
+        run_for(5);
+        expect_calls("RunPodSandbox", "web web");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_labels_change_in_place),
@@ -127,6 +169,9 @@ int main(void) {
                 AGENT_TEST(test_old_pod_runs_while_the_new_one_could_not_start),
                 AGENT_TEST(test_waiting_edit_goes_ahead_once_its_object_exists),
                 AGENT_TEST(test_broken_file_keeps_its_last_good_pod),
+                AGENT_TEST(test_new_amounts_change_in_place),
+                AGENT_TEST(test_resize_waits_for_room),
+                AGENT_TEST(test_removed_limit_replaces_the_pod),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -109,6 +109,7 @@ static void test_only_host_network_pods_start_without_a_network(void) {
         start_agent("");
         apply_pod("web", APP());
         apply_pod("cni", "hostNetwork: true, " APP());
+        run_for(2);
         expect_calls("RunPodSandbox", "cni");
         expect_field("cni", "status.podIP", "192.0.2.1");
         expect_contains(json_at(get_pod("web"), "status.message"), "the network is not ready");

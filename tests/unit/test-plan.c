@@ -16,6 +16,7 @@ static void expect_step(const Case *c) {
                 "check host paths",
                 "apply cgroup",
                 "write content",
+                "write hosts",
                 "run sandbox",
                 "refresh sandbox",
                 "stop sandbox",

@@ -85,6 +85,10 @@ json_t *client_post(const Arguments *arguments, const char *route) {
         return request(arguments, "POST", route, NULL);
 }
 
+json_t *client_delete(const Arguments *arguments, const char *route) {
+        return request(arguments, "DELETE", route, NULL);
+}
+
 json_t *client_list(const Arguments *arguments, Kind kind, const char *selector) {
         FieldPath route =
                 field_path(ROUTE_PREFIX "%s", kind == KIND_EVENT ? "events" : kind_names[kind].plural);
@@ -148,9 +152,14 @@ const char *client_escape(const char *text) {
         return copy;
 }
 
+const char *client_object_route(Kind kind, const char *namespace, const char *name, const char *suffix) {
+        return ROUTE_PRINTF(ROUTE_PREFIX "%s/%s/%s%s", kind_names[kind].plural, client_escape(namespace),
+                            client_escape(name), suffix);
+}
+
 const char *client_pod_route(const Arguments *arguments, const char *suffix) {
         const char *operand = arguments->operands.items[0];
 
-        return ROUTE_PRINTF(ROUTE_PODS "/%s/%s%s", client_escape(arguments->namespace ?: "default"),
-                            client_escape(startswith(operand, "pod/") ?: operand), suffix);
+        return client_object_route(KIND_POD, arguments->namespace ?: "default",
+                                   startswith(operand, "pod/") ?: operand, suffix);
 }

@@ -9,6 +9,7 @@
 /* NULL on failure. The selector may be NULL. */
 json_t *client_get(const Arguments *arguments, const char *route);
 json_t *client_post(const Arguments *arguments, const char *route);
+json_t *client_delete(const Arguments *arguments, const char *route);
 json_t *client_list(const Arguments *arguments, Kind kind, const char *selector);
 
 /* Gets a route and prints the answer: as it is with "-o json", and otherwise through print. Returns the exit
@@ -32,3 +33,4 @@ extern Arena route_arena;
 const char *client_escape(const char *text);
 /* The route of the pod that the first operand names, with suffix added. */
 const char *client_pod_route(const Arguments *arguments, const char *suffix);
+const char *client_object_route(Kind kind, const char *namespace, const char *name, const char *suffix);

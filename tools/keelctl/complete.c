@@ -26,7 +26,7 @@ static void take_option(Line *line, const struct option *option) {
         if (option && option->has_arg == required_argument)
                 line->pending = option;
         if (option && option->val == 'f')
-                line->takes_files = line->verb && TEXT_IN(line->verb->name, "apply", "delete");
+                line->takes_files = line->verb && TEXT_IN(line->verb->name, "apply", "diff", "delete");
 }
 
 static void take_value(Line *line, const char *value) {
@@ -52,9 +52,11 @@ static void suggest_objects(const Line *line, Kind kind, const char *namespace) 
 static void suggest_values(const Line *line) {
         const char *option = line->pending->name;
 
-        if (streq(option, "output"))
+        if (streq(option, "output")) {
                 say("json");
-        else if (streq(option, "ranking")) {
+                if (line->verb && streq(line->verb->name, "get"))
+                        (void) puts("name\nwide\nyaml");
+        } else if (streq(option, "ranking")) {
                 say("keelet");
                 say("kubelet");
         } else if (streq(option, "namespace"))
@@ -65,16 +67,21 @@ static void suggest_values(const Line *line) {
 
 static void suggest_operands(const Line *line) {
         const char *synopsis = line->verb->synopsis, *namespace = line->namespace ?: "default";
-        bool takes_any_kind = strstr(synopsis, " KIND"),
-             takes_kind = takes_any_kind || strstr(synopsis, " pod ");
+        bool takes_kind = line->verb->takes == TAKES_ANY_KIND;
         Kind kind = takes_kind && line->first_operand ? kind_from_word(line->first_operand) : KIND_POD;
 
         if (line->takes_files || strstr(synopsis, "PATH") || strstr(synopsis, "FILE"))
                 say(FILES);
-        else if (takes_kind && line->n_operands == 0) {
-                for (kind = takes_any_kind ? 0 : KIND_POD; kind <= KIND_POD; kind++)
-                        say("%s", takes_any_kind ? kind_names[kind].plural : "pod");
+        else if (streq(line->verb->name, "rollout")) {
+                if (line->n_operands < 2)
+                        (void) puts(line->n_operands == 0 ? "history\nrestart\nstatus\nundo"
+                                                          : "daemonset\ndeployment\nstatefulset");
+        } else if (takes_kind && line->n_operands == 0) {
+                for (kind = 0; kind <= KIND_POD; kind++)
+                        say("%s", kind_names[kind].plural);
                 if (streq(line->verb->name, "get")) {
+                        say("all");
+                        say("images");
                         say("devices");
                         say("volumes");
                         say("topology");

@@ -14,12 +14,17 @@
 #define KIND_DEVICE ((Kind) (KIND_COUNT + 1))
 #define KIND_VOLUME ((Kind) (KIND_COUNT + 2))
 #define KIND_TOPOLOGY ((Kind) (KIND_COUNT + 3))
+#define KIND_IMAGE ((Kind) (KIND_COUNT + 4))
+#define KIND_ALL ((Kind) (KIND_COUNT + 5)) /* pods, Services and workloads */
 
 typedef struct Arguments {
         Kind kind; /* for a command that takes one */
         ARRAY(char *) operands;
         bool json, previous, timestamps, show_labels, dry_run, deletes_data, passes_input, wants_tty;
-        bool as_kubelet, wants_patch;
+        bool as_kubelet, wants_patch, watches, waits, prunes;
+        const char *output;        /* the value of -o */
+        const char *skipped_kinds; /* those of all --skip options, each between commas */
+        const char *condition, *revision, *address;
         union {
                 bool follow;
                 bool operands_are_files; /* as in kubectl, -f has both meanings */
@@ -36,12 +41,12 @@ typedef int Command(const Arguments *arguments);
 Command command_status, command_get, command_events, command_describe, command_logs, command_overhead;
 Command command_top, command_rank, command_why, command_replay, command_advise;
 Command command_cordon, command_uncordon, command_drain, command_leave, command_exec;
-Command command_check, command_explain, command_apply, command_delete, command_doctor;
+Command command_check, command_explain, command_apply, command_diff, command_delete, command_doctor;
+Command command_rollout, command_wait, command_port_forward;
 
 /* Whether a command's first operand is a kind, as in "get pods". */
 typedef enum KindOperand {
         TAKES_NO_KIND,
-        TAKES_POD,
         TAKES_ANY_KIND,
 } KindOperand;
 

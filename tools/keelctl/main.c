@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "keelctl/keelctl.h"
-#include "keelctl/output.h"
-#include "keelet/control.h"
+#include "keelctl/client.h"
 
 static const struct option options[] = {
         { "output", required_argument, NULL, 'o' },
@@ -29,6 +27,13 @@ static const struct option options[] = {
         { "ranking", required_argument, NULL, 'R' },
         { "patch", no_argument, NULL, 'H' },
         { "min-watched", required_argument, NULL, 'N' },
+        { "watch", no_argument, NULL, 'w' },
+        { "wait", no_argument, NULL, 'X' },
+        { "prune", no_argument, NULL, 'G' },
+        { "skip", required_argument, NULL, 'J' },
+        { "for", required_argument, NULL, 'F' },
+        { "to-revision", required_argument, NULL, 'Q' },
+        { "address", required_argument, NULL, 'Y' },
         { "socket", required_argument, NULL, 'S' },
         { "help", no_argument, NULL, 'h' },
         { "version", no_argument, NULL, 'V' },
@@ -38,15 +43,21 @@ static const struct option options[] = {
 static const Verb verbs[] = {
         { "status", command_status, TAKES_NO_KIND, 0, 0, "oS", "status",
           "The node, its runtime, its sensor, and problems in its files" },
-        { "get", command_get, TAKES_ANY_KIND, 0, 1, "onAlLS", "get KIND [NAME]",
-          "List pods, policy or the node; all namespaces without -n" },
-        { "describe", command_describe, TAKES_POD, 1, 1, "onS", "describe pod NAME",
-          "One pod, with the arithmetic behind each limit" },
+        { "get", command_get, TAKES_ANY_KIND, 0, 1, "onAlLwS", "get KIND [NAME]",
+          "List objects or images; all namespaces without -n" },
+        { "describe", command_describe, TAKES_ANY_KIND, 0, 1, "onS", "describe KIND NAME",
+          "One object; for a pod, the arithmetic behind each limit" },
         { "events", command_events, TAKES_NO_KIND, 0, 1, "onAS", "events [NAME]",
           "What happened lately, to all pods or one" },
-        { "logs", command_logs, TAKES_NO_KIND, 1, 2, "ncfpTZBS", "logs NAME", "A container's output" },
+        { "logs", command_logs, TAKES_NO_KIND, 0, 2, "nclfpTZBS", "logs NAME", "A container's output" },
         { "exec", command_exec, TAKES_NO_KIND, 2, SIZE_MAX, "ncitS", "exec NAME -- CMD",
           "Run a command in a container" },
+        { "port-forward", command_port_forward, TAKES_NO_KIND, 2, SIZE_MAX, "nYS", "port-forward NAME PORT",
+          "Lead a local port to one of a pod" },
+        { "wait", command_wait, TAKES_ANY_KIND, 0, SIZE_MAX, "nlFWS", "wait KIND NAME",
+          "Wait until an object meets a condition, or is gone" },
+        { "rollout", command_rollout, TAKES_NO_KIND, 2, 3, "onQWS", "rollout ACTION KIND/NAME",
+          "A workload's status or history; restart or undo it" },
         { "top", command_top, TAKES_NO_KIND, 0, 0, "oS", "top",
           "Headroom, and each pod's use, growth and stalls, live" },
         { "rank", command_rank, TAKES_NO_KIND, 0, 0, "oS", "rank",
@@ -59,14 +70,16 @@ static const Verb verbs[] = {
           "The memory requests, limits and reservations to set" },
         { "overhead", command_overhead, TAKES_NO_KIND, 0, 0, "oS", "overhead",
           "Each RuntimeClass's overhead, declared and measured" },
-        { "check", command_check, TAKES_NO_KIND, 1, SIZE_MAX, "oPC", "check PATH...",
+        { "check", command_check, TAKES_NO_KIND, 1, SIZE_MAX, "oJPC", "check PATH...",
           "Check manifests, policy and configuration; needs no daemon" },
-        { "explain", command_explain, TAKES_NO_KIND, 1, 1, "oPCM", "explain FILE",
+        { "explain", command_explain, TAKES_NO_KIND, 1, 1, "oJPCM", "explain FILE",
           "The limits that a pod would get; needs no daemon" },
         { "doctor", command_doctor, TAKES_NO_KIND, 0, 0, "oCKU", "doctor",
           "Whether keelet would work on this node; needs no daemon" },
-        { "apply", command_apply, TAKES_NO_KIND, 1, SIZE_MAX, "ofDPCS", "apply -f PATH...",
-          "Check pods and policy, then put them in their directories" },
+        { "apply", command_apply, TAKES_NO_KIND, 1, SIZE_MAX, "onflDJGXWPCS", "apply -f PATH...",
+          "Check objects, then put them in their directories" },
+        { "diff", command_diff, TAKES_NO_KIND, 1, SIZE_MAX, "onflJGPCS", "diff -f PATH...",
+          "What apply would change, and which pods would restart" },
         { "delete", command_delete, TAKES_ANY_KIND, 0, SIZE_MAX, "onflDWPCS", "delete KIND NAME",
           "Remove an object's file, and wait until it is gone" },
         { "cordon", command_cordon, TAKES_NO_KIND, 0, 1, "oS", "cordon", "Start no new pods" },
@@ -79,18 +92,30 @@ static const Verb verbs[] = {
 static void print_help(FILE *out) {
         (void) fputs("usage: keelctl COMMAND [OPTION...]\n\nCommands:\n", out);
         for (size_t i = 0; i < ELEMENTSOF(verbs); i++)
-                (void) fprintf(out, "  %-18s %s\n", verbs[i].synopsis, verbs[i].help);
+                (void) fprintf(out, "  %-24s %s\n", verbs[i].synopsis, verbs[i].help);
         (void) fputs("\nOptions:\n"
                      "  -o json            Output for programs\n"
-                     "  -n NAMESPACE       The pod's namespace (default)\n"
+                     "  -n NAMESPACE       The object's namespace (default)\n"
                      "  --socket PATH      The daemon's socket (" CONTROL_SOCKET_PATH ")\n"
-                     "For get and delete:\n"
+                     "For get, logs, wait and delete:\n"
                      "  -l SELECTOR        Only those with these labels: app=web,tier!=db\n"
-                     "  --show-labels      For get: add a column of labels\n"
-                     "For apply and delete:\n"
+                     "For get:\n"
+                     "  -o wide|yaml|name  More columns, whole objects, or only names\n"
+                     "  -w, --watch        Go on, and print each change\n"
+                     "  --show-labels      Add a column of labels\n"
+                     "For apply, diff and delete:\n"
                      "  -f PATH...         The objects in files, directories or - (standard input)\n"
                      "  --dry-run          Say what would change, and change nothing\n"
-                     "For delete, drain and leave:\n"
+                     "  --skip KIND        Apply the rest without a kind that keelet does not enforce\n"
+                     "  --prune -l SELECTOR  Also delete the objects with these labels that the files lack\n"
+                     "  --wait             Wait until all that is applied is ready, or has finished\n"
+                     "For wait:\n"
+                     "  --for WHAT         condition=NAME, jsonpath={.PATH}=VALUE, create or delete\n"
+                     "For rollout, whose actions are status, history, restart and undo:\n"
+                     "  --to-revision N    Undo to this revision (the previous)\n"
+                     "For port-forward, whose ports are [LOCAL:]REMOTE:\n"
+                     "  --address IP       Listen on this address (127.0.0.1)\n"
+                     "For apply, wait, rollout, delete, drain and leave:\n"
                      "  --timeout 30s      Wait no longer than this\n"
                      "  --delete-emptydir-data  Drain or leave even if a pod has an emptyDir\n"
                      "For logs:\n"
@@ -128,10 +153,13 @@ static int take_option(int code, Arguments *arguments) {
                 ['P'] = &arguments->policy_dir,  ['C'] = &arguments->config,
                 ['M'] = &arguments->node_memory, ['R'] = &arguments->ranking,
                 ['N'] = &arguments->min_watched, ['S'] = &arguments->socket,
-                ['K'] = &arguments->kubeconfig,  ['z'] = NULL,
+                ['K'] = &arguments->kubeconfig,  ['o'] = &arguments->output,
+                ['F'] = &arguments->condition,   ['Q'] = &arguments->revision,
+                ['Y'] = &arguments->address,     ['z'] = NULL,
         };
         bool *switches[] = {
-                ['o'] = &arguments->json,         ['f'] = &arguments->follow,
+                ['w'] = &arguments->watches,      ['X'] = &arguments->waits,
+                ['G'] = &arguments->prunes,       ['f'] = &arguments->follow,
                 ['p'] = &arguments->previous,     ['Z'] = &arguments->timestamps,
                 ['i'] = &arguments->passes_input, ['t'] = &arguments->wants_tty,
                 ['L'] = &arguments->show_labels,  ['D'] = &arguments->dry_run,
@@ -140,8 +168,11 @@ static int take_option(int code, Arguments *arguments) {
         };
         usec_t duration;
 
-        if (code == 'o' && !streq(optarg, "json"))
-                return complain(EXIT_MISUSE, "-o takes only json");
+        if (code == 'o')
+                arguments->json = streq(optarg, "json");
+        if (code == 'J')
+                arguments->skipped_kinds =
+                        ROUTE_PRINTF("%s,%s,", strempty(arguments->skipped_kinds), optarg);
         if (code == 'D' && optarg && !TEXT_IN(optarg, "client", "server"))
                 return complain(EXIT_MISUSE, "--dry-run takes no value");
         if (code == 'W' && (duration_parse(optarg, &arguments->timeout) < 0 || arguments->timeout < 0))
@@ -176,20 +207,22 @@ static int take_kind(const Verb *verb, Arguments *arguments) {
         }
 
         arguments->kind = kind_from_word(word);
-        if (verb->takes == TAKES_POD && arguments->kind != KIND_POD)
-                return complain(EXIT_MISUSE, "usage: keelctl %s", verb->synopsis);
         if (verb->run == command_get && TEXT_IN(word, "devices", "device"))
                 arguments->kind = KIND_DEVICE;
         if (verb->run == command_get && TEXT_IN(word, "volumes", "volume"))
                 arguments->kind = KIND_VOLUME;
         if (verb->run == command_get && streq(word, "topology"))
                 arguments->kind = KIND_TOPOLOGY;
+        if (verb->run == command_get && TEXT_IN(word, "images", "image"))
+                arguments->kind = KIND_IMAGE;
+        if (verb->run == command_get && streq(word, "all"))
+                arguments->kind = KIND_ALL;
         if (arguments->kind <= KIND_POD || arguments->kind >= KIND_DEVICE ||
             (verb->run == command_get && TEXT_IN(word, "events", "event", "ev")))
                 return EXIT_SUCCESS;
         return complain(
                 EXIT_MISUSE,
-                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes, devices, volumes or topology",
+                "unknown kind \"%s\"; use pods, deployments, replicasets, statefulsets, daemonsets, jobs, cronjobs, services, pvc, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes, devices, volumes, images or topology",
                 word);
 }
 
@@ -198,6 +231,10 @@ static int run_verb(const Verb *verb, Arguments *arguments, const bool given[sta
                 if (given[option->val] && !strchr(verb->options, option->val))
                         return complain(EXIT_MISUSE, "%s has no option --%s", verb->name, option->name);
 
+        if (arguments->output && !arguments->json &&
+            !(verb->run == command_get && TEXT_IN(arguments->output, "wide", "yaml", "name")))
+                return complain(EXIT_MISUSE, "-o takes %s",
+                                verb->run == command_get ? "json, yaml, wide or name" : "only json");
         if (verb->takes != TAKES_NO_KIND && !arguments->operands_are_files &&
             take_kind(verb, arguments) != EXIT_SUCCESS)
                 return EXIT_MISUSE;
@@ -212,7 +249,7 @@ static int run(int argc, char **argv) {
         Arguments arguments = { .socket = only_observer ? OBSERVER_SOCKET_PATH : CONTROL_SOCKET_PATH };
         bool given[128] = {};
 
-        for (int code; (code = getopt_long(argc, argv, "o:n:Ac:l:fpith", options, NULL)) >= 0;) {
+        for (int code; (code = getopt_long(argc, argv, "o:n:Ac:l:fpitwh", options, NULL)) >= 0;) {
                 if (code == '?')
                         return complain(EXIT_MISUSE, "see keelctl --help");
                 if (take_option(code, &arguments) != EXIT_SUCCESS)

@@ -4,9 +4,9 @@
 #include <sys/ioctl.h>
 
 #include "api/quantity.h"
+#include "document/yaml-write.h"
 
 #define TERMINAL_WIDTH_MIN 40
-#define COLUMNS_MAX 12
 #define COLUMN_GAP 2
 #define ELASTIC_WIDTH_MIN 12
 
@@ -110,6 +110,14 @@ int print_json(const json_t *json) {
         return EXIT_SUCCESS;
 }
 
+int print_yaml(const json_t *json) {
+        _cleanup_free_ char *text = exit_if_null(yaml_write(json));
+
+        for (char *rest = text; !isempty(rest);)
+                say("%s", strsep(&rest, "\n"));
+        return EXIT_SUCCESS;
+}
+
 void print_problems(FILE *out, const char *indent, const json_t *problems) {
         FOREACH_JSON(problem, problems)
                 say_to(out, "%s%s: %s", indent, text_at(problem, "severity"), text_at(problem, "text"));
@@ -202,9 +210,9 @@ static void fit_to_terminal(Table *table, int *widths) {
 }
 
 void table_flush(Table *table) {
-        int widths[COLUMNS_MAX] = {};
+        int *widths = table->widths;
 
-        assert(table->n_columns > 0 && table->n_columns <= COLUMNS_MAX);
+        assert(table->n_columns > 0 && table->n_columns <= TABLE_COLUMNS_MAX);
         for (size_t i = 0; i < table->cells.count; i++)
                 widths[i % table->n_columns] =
                         MAX(widths[i % table->n_columns], (int) strlen(table->cells.items[i]));

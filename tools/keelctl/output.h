@@ -25,6 +25,7 @@ void say_heading(const char *heading, const json_t *array);
 
 /* Returns the exit status. */
 int print_json(const json_t *json);
+int print_yaml(const json_t *json);
 
 /* Prints the "text" of each problem, with its severity. */
 void print_problems(FILE *out, const char *indent, const json_t *problems);
@@ -37,11 +38,14 @@ const char *pairs_format(Arena *arena, const json_t *mapping);
 /* As kubectl shows ages: "45s", "12m", "3h", "9d". */
 TimeText age_format(const char *timestamp);
 
+#define TABLE_COLUMNS_MAX 12
+
 typedef struct Table {
         size_t n_columns;
         size_t elastic_column; /* the column to shorten in a narrow terminal; 0 for none */
         const char *indent;
         ARRAY(char *) cells;
+        int widths[TABLE_COLUMNS_MAX]; /* they only grow, so that rows which are printed later line up */
 } Table;
 
 /* Adds columns with these headings. Call it before adding any row. */

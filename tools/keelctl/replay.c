@@ -3,7 +3,7 @@
 #include "api/quantity.h"
 #include "eviction/decision-record.h"
 #include "keelctl/client.h"
-#include "keelctl/inventory.h"
+#include "keelctl/files/inventory.h"
 #include "keelctl/records.h"
 
 /* Reads a record's own file, or what "keelctl why POD -o json" printed. */

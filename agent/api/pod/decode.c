@@ -111,6 +111,10 @@ PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems) {
         return own ? pod_spec_from_json(own, FORM_STORED, problems) : NULL;
 }
 
+PodSpec *pod_spec_decode_controlled(const json_t *object, Problems *problems) {
+        return pod_spec_from_json(object, FORM_STORED, problems);
+}
+
 PodSpec *pod_spec_copy(const PodSpec *spec) {
         _cleanup_json_ json_t *object = pod_spec_to_json(spec);
         _cleanup_(problems_done) Problems problems = {};
@@ -118,7 +122,7 @@ PodSpec *pod_spec_copy(const PodSpec *spec) {
                 object ? pod_spec_from_json(object, spec->assigned ? FORM_ASSIGNED : FORM_STORED, &problems)
                        : NULL;
 
-        if (!copy || (spec->origin.file && pod_spec_set_origin(copy, &spec->origin) < 0))
+        if (!copy || pod_spec_set_origin(copy, &spec->origin) < 0)
                 return NULL;
         return TAKE_PTR(copy);
 }

@@ -10,7 +10,6 @@ typedef struct ResizeRule {
 const char *const restart_policy_names[] = { "Always", "OnFailure", "Never", NULL };
 const char *const preemption_policy_names[] = { "", "PreemptLowerPriority", "Never", NULL };
 const char *const pull_policy_names[] = { "", "Always", "IfNotPresent", "Never", NULL };
-static const char *const protocol_names[] = { "TCP", "UDP", "SCTP", NULL };
 static const char *const message_policy_names[] = { "File", "FallbackToLogsOnError", NULL };
 
 static const Field container_resources_fields[] = {

@@ -43,6 +43,8 @@ static int fill_metadata(json_t *metadata, const PodSpec *spec) {
                                          json_string(pod_config_source(spec)));
                 r |= json_object_set_new(annotations, ANNOTATION_HASH, json_string(spec->metadata.uid));
                 r |= json_object_set_new(annotations, ANNOTATION_FILE, json_text(spec->origin.file));
+                (void) json_object_del(annotations, ANNOTATION_WORKLOAD);
+                r |= fill(annotations, ANNOTATION_WORKLOAD, json_string(spec->origin.workload));
         }
         return r;
 }

@@ -7,12 +7,14 @@
 #include "api/pod/content.h"
 #include "api/pod/dns.h"
 #include "api/pod/handler.h"
+#include "api/service-spec.h"
 #include "base/text-map.h"
 
 #define ANNOTATION_SOURCE "kubernetes.io/config.source"
 #define ANNOTATION_HASH "kubernetes.io/config.hash"
 #define ANNOTATION_MIRROR "kubernetes.io/config.mirror"
 #define ANNOTATION_FILE "keelet/file"
+#define ANNOTATION_WORKLOAD "keelet/workload"           /* origin.workload */
 #define ANNOTATION_MANIFEST_HASH "keelet/manifest-hash" /* of a mirror pod: its static pod's origin.hash */
 
 typedef enum ContainerKind {
@@ -56,12 +58,6 @@ typedef enum PreemptionPolicy {
         PREEMPT_NEVER,
 } PreemptionPolicy;
 extern const char *const preemption_policy_names[];
-
-typedef enum Protocol {
-        PROTOCOL_TCP,
-        PROTOCOL_UDP,
-        PROTOCOL_SCTP,
-} Protocol;
 
 typedef enum Propagation {
         PROPAGATION_NONE,
@@ -223,6 +219,7 @@ typedef struct PodOrigin {
         const char *written_name; /* metadata.name, before the node's name was added */
         const char *hash;         /* of the content, file and node name; the default UID of a new pod */
         const char *spec_hash;    /* of the content that cannot change in a running pod; may be NULL */
+        const char *workload;     /* "KIND/NAME" of the object whose controller made the pod; else NULL */
 } PodOrigin;
 
 typedef struct PodSpec {
@@ -297,6 +294,8 @@ void pod_spec_list_done(PodSpecList *list);
 
 /* Decodes what pod_spec_to_json() returned for a pod from a file. */
 PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems);
+/* Likewise for a pod that a workload's controller has made. Its owner and its creation time are kept. */
+PodSpec *pod_spec_decode_controlled(const json_t *object, Problems *problems);
 
 /* Returns a copy that is not shared yet, and so may be changed. The copy lacks the runtime handler and the
  * refusals that admission added. */
@@ -324,6 +323,10 @@ const char *pod_config_source(const PodSpec *spec);
 /* Whether two versions of a static pod differ in nothing that needs a new pod. Both must have had the same
  * defaults applied. */
 bool pod_specs_equivalent(const PodSpec *a, const PodSpec *b);
+
+/* Whether the second version differs only in what an API server would let change in a running pod: the
+ * amounts of CPU and memory of containers and sidecars, within the same QoS class. */
+bool pod_edit_is_resize(const PodSpec *before, const PodSpec *after);
 
 /* A copy of an admitted static pod with this UID, and with the name, labels, annotations and origin of a
  * later version. The copy is not shared yet. NULL when out of memory. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The identity of a static pod: its name and UID, and which edits leave it the same pod. */
 #include "api/pod/internal.h"
+#include "api/pod/qos.h"
 
 int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
         spec->origin = (PodOrigin){
@@ -8,6 +9,7 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
                 .written_name = arena_strdup(&spec->arena, origin->written_name),
                 .hash = arena_strdup(&spec->arena, origin->hash),
                 .spec_hash = arena_strdup(&spec->arena, origin->spec_hash),
+                .workload = arena_strdup(&spec->arena, origin->workload),
         };
         return spec->arena.exhausted ? -ENOMEM : 0;
 }
@@ -38,6 +40,40 @@ static Digest immutable_digest(json_t *pod) {
 
 bool pod_specs_equivalent(const PodSpec *a, const PodSpec *b) {
         return streq(immutable_digest(pod_spec_to_json(a)).hex, immutable_digest(pod_spec_to_json(b)).hex);
+}
+
+static Digest digest_without_amounts(const PodSpec *spec) {
+        json_t *pod = pod_spec_to_json(spec);
+
+        FOREACH_ITEM(container, spec->containers) {
+                json_t *resources = json_ensure_object(
+                        container_in_json(json_object_get(pod, "spec"), spec, container), "resources");
+
+                for (Bound bound = 0; bound < BOUND_COUNT && container->kind != CONTAINER_INIT; bound++) {
+                        (void) json_object_del(json_ensure_object(resources, bound_to_field(bound)),
+                                               RESOURCE_CPU);
+                        (void) json_object_del(json_ensure_object(resources, bound_to_field(bound)),
+                                               RESOURCE_MEMORY);
+                }
+        }
+        return immutable_digest(pod);
+}
+
+bool pod_edit_is_resize(const PodSpec *before, const PodSpec *after) {
+        if (before->containers.count != after->containers.count || pod_specs_same_resources(before, after) ||
+            pod_qos_class(before) != pod_qos_class(after))
+                return false;
+
+        /* A runtime cannot take a limit off a running container. */
+        for (size_t i = 0; i < before->containers.count; i++)
+                for (Bound bound = 0; bound < BOUND_COUNT; bound++)
+                        FOREACH_ITEM(amount, before->containers.items[i].resources.bounds[bound])
+                                if (amount->quantity.nanos > 0 &&
+                                    resource_get(&after->containers.items[i].resources.bounds[bound],
+                                                 amount->name)
+                                                    .nanos == 0)
+                                        return false;
+        return streq(digest_without_amounts(before).hex, digest_without_amounts(after).hex);
 }
 
 /* origin.hash covers the object as written, so that a keelet release with more defaults leaves the pod

@@ -88,7 +88,8 @@ static void parse_source(Decoder *decoder, const Field *field, const json_t *val
                 schema_require(decoder, value, "volumeClaimTemplate", "describe the claim to make");
 }
 
-static void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+static void parse_unsupported_source(Decoder *decoder, const Field *field, const json_t *value,
+                                     void *target) {
         Volume *volume = target;
 
         volume->n_sources++;
@@ -104,7 +105,7 @@ static void parse_unsupported(Decoder *decoder, const Field *field, const json_t
                 .nested = (table)                                                                \
         }
 #define UNSUPPORTED(name_) \
-        { .name = (name_), .parse = parse_unsupported }
+        { .name = (name_), .parse = parse_unsupported_source }
 
 const Field volume_fields[] = {
         FIELD("name", parse_string, Volume, name),
@@ -151,7 +152,7 @@ void parse_volume(Decoder *decoder, const Field *field, const json_t *value, voi
                 return;
 
         if (volume->n_sources == 0 && json_object_size(value) > 1)
-                parse_unsupported(decoder, field, value, volume);
+                parse_unsupported_source(decoder, field, value, volume);
         /* The kubelet resolves a relative hostPath against the root directory. */
         if (volume->host_path && volume->host_path[0] != '/')
                 volume->host_path = arena_printf(decoder->arena, "/%s", volume->host_path);
