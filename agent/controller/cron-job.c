@@ -4,6 +4,9 @@
 
 #include "controller/controllers.h"
 
+/* As in cron(8), a larger step back means that the clock was wrong. */
+#define CLOCK_CORRECTION_MAX_USEC (3 * 60 * USEC_PER_MINUTE)
+
 #define ANNOTATION_SCHEDULED "batch.kubernetes.io/cronjob-scheduled-timestamp"
 
 Workload *cron_job_make_job(const Workload *cron_job, usec_t scheduled, usec_t now) {
@@ -55,6 +58,28 @@ static bool prune_history(Sync *sync) {
         return any_active;
 }
 
+/* After a small correction of the clock, no run is repeated. But a clock that was years ahead must not
+ * keep the CronJob waiting for those years. */
+static void follow_clock(Sync *sync) {
+        Workload *workload = sync->workload;
+        CronJobStatus *status = &workload->cron;
+
+        if (sync->now < status->last_sync)
+                status->next_schedule = 0;
+        status->last_sync = sync->now;
+        if ((status->last_schedule ?: workload->created) <= sync->now + CLOCK_CORRECTION_MAX_USEC)
+                return;
+
+        sync_event(sync, /* is_warning= */ true, "ClockSetBack",
+                   "The clock was set back from %s or later, so the schedule goes on from now",
+                   timestamp_format(status->last_schedule ?: workload->created).text);
+        workload->created = MIN(workload->created, sync->now);
+        status->last_schedule = status->last_schedule > 0 ? sync->now : 0;
+        status->last_success = MIN(status->last_success, sync->now);
+        status->next_schedule = 0;
+        workload->is_dirty = true;
+}
+
 /* The scheduled time for which a Job is due, or 0. Of several that were missed, only the last counts. */
 static usec_t find_due_time(Sync *sync) {
         const CronJobSpec *spec = &workload_spec(sync->workload)->cron;
@@ -83,6 +108,8 @@ void cron_job_sync(Sync *sync) {
         Workload *workload = sync->workload;
         const CronJobSpec *spec = &workload_spec(workload)->cron;
         bool any_active = prune_history(sync);
+
+        follow_clock(sync);
 
         /* Under Forbid, the end of the active Job causes the next sync. */
         if (spec->is_suspended || (any_active && spec->concurrency == CONCURRENCY_FORBID))

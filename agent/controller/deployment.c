@@ -133,8 +133,7 @@ static void recreate(Sync *sync) {
                         pod->must_be_deleted = has_old_pods = true;
                         pod->replacement = replicas > 0 ? update : NULL;
                 }
-        if (!has_old_pods)
-                scale(sync, update, replicas);
+        scale(sync, update, has_old_pods ? MIN(replicas, sync_count_pods(sync, update).all) : replicas);
 }
 
 static void track_progress(Sync *sync) {

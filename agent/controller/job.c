@@ -71,7 +71,8 @@ static void count_pod(Sync *sync, const ControlledPod *pod) {
 }
 
 /* Counts the pods that have finished, and deletes those that must not run: the pods of an earlier Job of
- * this name, and counted ones that would start again. */
+ * this name, and counted ones that would start again. A deleted pod does not count, since a program may exit
+ * with 0 on SIGTERM although its work is not done. */
 static void count_pods(Sync *sync) {
         Workload *workload = sync->workload;
         json_t *still_there = NULL;
@@ -83,8 +84,7 @@ static void count_pods(Sync *sync) {
                                     workload->uid.text);
 
                 if (is_own && has_finished(pod) && workload->job.condition == JOB_UNFINISHED &&
-                    (!pod->is_terminating || pod->phase == PHASE_SUCCEEDED) &&
-                    !job_has_counted(&workload->job, pod->metadata->uid))
+                    !pod->is_terminating && !job_has_counted(&workload->job, pod->metadata->uid))
                         count_pod(sync, pod);
 
                 if (job_has_counted(&workload->job, pod->metadata->uid)) {
@@ -161,10 +161,10 @@ static bool index_is_taken(const Sync *sync, int64_t index) {
         return false;
 }
 
-static usec_t retry_time(const JobStatus *status, usec_t now) {
+static usec_t retry_time(const JobStatus *status) {
         if (status->failed_in_a_row == 0)
                 return 0;
-        return MIN(status->last_failure, now) +
+        return status->last_failure +
                MIN(RETRY_FIRST_USEC << MIN(status->failed_in_a_row - 1, 10), RETRY_LIMIT_USEC);
 }
 
@@ -182,7 +182,7 @@ static void sync_active_pods(Sync *sync) {
 
         FOREACH_ITEM(pod, sync->pods)
                 active += !pod->has_stopped && (!controlled_pod_stays(pod) || has_finished(pod));
-        if (active >= wanted || !sync_is_due(sync, retry_time(status, sync->now)))
+        if (active >= wanted || !sync_is_due(sync, retry_time(status)))
                 return;
 
         for (; active < wanted; active++, index++) {
@@ -197,6 +197,10 @@ void job_sync(Sync *sync) {
         Workload *workload = sync->workload;
         JobStatus *status = &workload->job;
         bool is_suspended = workload_spec(workload)->job.is_suspended;
+
+        /* The clock may have been set back. */
+        status->last_failure = MIN(status->last_failure, sync->now);
+        status->started = MIN(status->started, sync->now);
 
         recover_uid(sync);
         count_pods(sync);

@@ -73,8 +73,8 @@ static void update_next(Sync *sync, const Replicas *replicas) {
                 if (all_available(sync, replicas) || (pod->ready_since == 0 && sync->new_pods.count == 0)) {
                         pod->must_be_deleted = true;
                         pod->replacement = update;
+                        return;
                 }
-                return;
         }
 }
 

@@ -36,6 +36,7 @@ typedef struct JobStatus {
 typedef struct CronJobStatus {
         usec_t last_schedule, last_success; /* 0 for never */
         usec_t next_schedule;               /* not stored; 0 if it must be worked out again */
+        usec_t last_sync;                   /* not stored */
 } CronJobStatus;
 
 /* How far a Deployment's rollout has come. It is not stored, so a restart of keelet begins the deadline
@@ -53,6 +54,9 @@ typedef struct Workload {
         usec_t created;
         char *cron_job; /* the name of the CronJob that made this Job; else NULL */
         bool is_dirty;  /* something that is stored has changed */
+        /* A Job's record exists, but this keelet cannot read it. The Job may have finished, so it waits. */
+        bool has_unreadable_record;
+        uint32_t last_failure_hash; /* of the last FailedCreate event, which is not repeated */
 
         ARRAY(Revision) revisions; /* oldest first, so the last is the one that pods are updated to */
         NameSuffix written_hash;   /* of the object's own template */

@@ -80,6 +80,10 @@ int default_network_install(const Runtime *runtime, const char *node_ip, Error *
 void default_network_remove(const Runtime *runtime) {
         const FilePath path = file_path("%s/" FILE_NAME, configuration_directory(runtime));
 
-        if (unlink(path.text) == 0)
-                log_info("Removed %s, because the cluster brings its own pod network.", path.text);
+        /* The user may have edited the file. */
+        if (rename(path.text, FILE_PATH("%s.disabled", path.text)) == 0)
+                log_info(
+                        "Renamed %s to " FILE_NAME
+                        ".disabled, because the cluster brings its own pod network. The bridge keelet0 stays until the next boot.",
+                        path.text);
 }

@@ -33,6 +33,7 @@ static int run_commands(void *userdata, Error *error) {
         return nftables_run(((const Proxier *) userdata)->commands, error);
 }
 
+/* Without libnftables, there can be no rules to remove. */
 static void on_ran(void *userdata, int result, const Error *error) {
         Proxier *proxier = userdata;
 
@@ -41,7 +42,7 @@ static void on_ran(void *userdata, int result, const Error *error) {
                 if (result >= 0)
                         log_info("Another program deleted the nftables table \"" NFT_TABLE
                                  "\". It is back.");
-        } else if (result < 0) {
+        } else if (result < 0 && !(result == -ELIBACC && isempty(proxier->rules))) {
                 if (!streq(proxier->problem, error->message))
                         log_warning("Cannot update the rules of the Services; trying again: %s",
                                     error->message);

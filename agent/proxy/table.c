@@ -187,16 +187,36 @@ static void check_load_balancer(const ServiceTable *table, ServiceEntry *entry) 
         }
 }
 
+static bool asks_for_port(const ServiceSpec *spec, const ServicePortSpec *port) {
+        FOREACH_ITEM(own, spec->ports)
+                if (spec->type == SERVICE_LOAD_BALANCER && own->port == port->port &&
+                    own->protocol == port->protocol)
+                        return true;
+        return false;
+}
+
+static bool asks_for_new_port(const ServiceSpec *before, const ServiceSpec *after) {
+        FOREACH_ITEM(port, after->ports)
+                if (asks_for_port(after, port) && !asks_for_port(before, port))
+                        return true;
+        return false;
+}
+
+/* The first LoadBalancer in the table gets a port of the node, so one that asks for a new port moves behind
+ * the others. */
 static int list_services(const ServiceTable *old, const LocalPolicy *policy, usec_t now,
                          ServiceTable *table) {
-        FOREACH_ITEM(entry, *old) {
-                const Metadata *metadata = &entry->object->metadata;
-                const PolicyObject *object =
-                        local_policy_find(policy, KIND_SERVICE, metadata->namespace, metadata->name);
+        for (int moved = 0; moved <= 1; moved++)
+                FOREACH_ITEM(entry, *old) {
+                        const Metadata *metadata = &entry->object->metadata;
+                        const PolicyObject *object =
+                                local_policy_find(policy, KIND_SERVICE, metadata->namespace, metadata->name);
 
-                if (object && !add_entry(table, (PolicyObject *) object, entry->created))
-                        return -ENOMEM;
-        }
+                        if (object &&
+                            asks_for_new_port(&entry->object->service, &object->service) == moved &&
+                            !add_entry(table, (PolicyObject *) object, entry->created))
+                                return -ENOMEM;
+                }
         FOREACH_ITEM(object, policy->objects)
                 if ((*object)->kind == KIND_SERVICE && !find_entry(old, &(*object)->metadata) &&
                     !add_entry(table, *object, now))

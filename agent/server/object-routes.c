@@ -21,7 +21,8 @@ bool is_object_route(const char *method, const char *path) {
 
         if (parts.count == 4)
                 return kind_is_workload(kind);
-        return (kind == KIND_POD || kind == KIND_CLAIM) && streq(method, MHD_HTTP_METHOD_DELETE);
+        return (kind == KIND_POD || kind == KIND_CLAIM || kind == KIND_JOB) &&
+               streq(method, MHD_HTTP_METHOD_DELETE);
 }
 
 static int delete_pod(const ServerContext *server, const Metadata *name, Error *error) {
@@ -49,14 +50,14 @@ int reply_object_route(HttpRequest *request, const ServerContext *server, const 
         const Metadata name = { .namespace = parts.part[1], .name = parts.part[2] };
         const FieldPath route = field_path("/%s", strempty(parts.part[3]));
         bool is_history = streq(route.text, ROUTE_WORKLOAD_HISTORY);
-        const char *allowed = is_history               ? MHD_HTTP_METHOD_GET
-                              : kind_is_workload(kind) ? MHD_HTTP_METHOD_POST
-                                                       : MHD_HTTP_METHOD_DELETE;
+        const char *allowed = is_history         ? MHD_HTTP_METHOD_GET
+                              : parts.count == 4 ? MHD_HTTP_METHOD_POST
+                                                 : MHD_HTTP_METHOD_DELETE;
         json_t *items = NULL;
         Error error;
         int r;
 
-        if (kind_is_workload(kind) &&
+        if (parts.count == 4 &&
             !TEXT_IN(route.text, ROUTE_WORKLOAD_HISTORY, ROUTE_WORKLOAD_RESTART, ROUTE_WORKLOAD_UNDO))
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a workload has no route %s",
                                         route.text);
@@ -73,6 +74,8 @@ int reply_object_route(HttpRequest *request, const ServerContext *server, const 
                 r = undo(request, server, kind, &name, &error);
         else if (kind == KIND_CLAIM)
                 r = standalone_delete_claim(server->standalone, &name, http_flag(request, "dryRun"), &error);
+        else if (kind == KIND_JOB)
+                r = standalone_delete_job(server->standalone, &name, &error);
         else
                 r = delete_pod(server, &name, &error);
 

@@ -111,7 +111,7 @@ json_t *report_status(const ServerContext *server) {
                 { "problems", problems },
                 { "skipped", skipped },
                 { "absentFiles", sources_absent_files(sources) },
-                { "unreadFiles", json_integer((json_int_t) sources->n_unread) },
+                { "unreadFiles", json_integer((json_int_t) sources_count_pending(sources)) },
         });
 }
 

@@ -250,17 +250,23 @@ json_t *claims_to_json(const Claims *claims) {
         return items;
 }
 
-static int check_usable(const Pod *pod, Claim *claim, Error *error) {
-        const char *name = claim->object->metadata.name;
-        int r = provision(claim, error);
+int claims_check(const Pod *pod, const char *name, Error *error) {
+        Claim *claim = find_claim(static_pod(pod)->owner->claims, pod_metadata(pod)->namespace, name);
+        int r;
 
-        if (r < 0)
-                return r;
-        if (is_lost(claim))
+        if (!claim)
+                return error_set(error, -ENOENT, "PersistentVolumeClaim \"%s\" not found; apply one", name);
+        r = provision(claim, error);
+        if (r >= 0 && is_lost(claim))
                 return error_set(
                         error, -ENOENT,
                         "the data of claim \"%s\" is missing from %s; mount its disk or restore it, or create that directory to start empty",
                         name, claim_directory(claim).text);
+        return r;
+}
+
+static int check_access_mode(const Pod *pod, const Claim *claim, Error *error) {
+        const char *name = claim->object->metadata.name;
 
         FOREACH_POD(other, static_pod(pod)->owner->pods)
                 if (other != pod &&
@@ -300,10 +306,8 @@ static void answer_fetch(void *userdata) {
         Error error = { "out of memory" };
 
         claims_cancel_fetch(fetch.pod, userdata);
-        if (!claim)
-                error_format(&error, 0, "PersistentVolumeClaim \"%s\" not found; apply one",
-                             fetch.name.text);
-        else if (check_usable(fetch.pod, claim, &error) >= 0) {
+        if (claims_check(fetch.pod, fetch.name.text, &error) >= 0 && claim &&
+            check_access_mode(fetch.pod, claim, &error) >= 0) {
                 object = claim_to_json(claims, claim);
                 volume = json_pack("{s:{s:s+}, s:{s:{s:s}, s:{s:s}}}", "metadata", "name", "pvc-",
                                    claim->uid.text, "spec", "claimRef", "uid", claim->uid.text, "local",

@@ -27,6 +27,9 @@ int claims_delete(Claims *claims, const char *namespace, const char *name, bool 
 /* An array of v1 PersistentVolumeClaims. NULL when out of memory. */
 json_t *claims_to_json(const Claims *claims);
 
+/* Fails unless the claim of this name exists in the pod's namespace, and has its directory. */
+int claims_check(const Pod *pod, const char *name, Error *error);
+
 /* For the PodSource. The handler gets the claim, and a local PersistentVolume for its directory. */
 int claims_fetch(const Pod *pod, ClaimKind kind, const char *name, ClaimHandler handler, void *userdata,
                  ClaimFetch **handle);

@@ -24,7 +24,7 @@
 typedef struct WorkloadPods {
         Sync sync;
         ARRAY(Pod *) pods; /* parallel to the sync's */
-        bool is_unknown;   /* one of them was adopted, and has no status yet */
+        bool is_unknown;   /* an adopted pod has no status yet, or the record cannot be read */
 } WorkloadPods;
 
 /* Parallel to the list of workloads. */
@@ -113,6 +113,7 @@ static int pass_init(Pass *pass, const Standalone *owner) {
                 WorkloadPods *entry = &pass->entries.items[pass->entries.count++];
 
                 entry->sync = (Sync){ *workload, clock_realtime() };
+                entry->is_unknown = (*workload)->has_unreadable_record;
                 if (text_map_add(&pass->by_key, key_of(*workload).text, entry) < 0)
                         return -ENOMEM;
         }
@@ -150,6 +151,15 @@ static void report(const Standalone *owner, const Workload *workload, bool is_wa
                              .message = message, .kind = kind_names[workload->object->kind].kind });
 }
 
+/* Every pass tries again, and only a new message is reported. */
+static void report_failed_create(const Standalone *owner, Workload *workload, const char *message) {
+        uint32_t hash = text_fnv1a(FNV1A_START, message);
+
+        if (hash != workload->last_failure_hash)
+                report(owner, workload, /* is_warning= */ true, "FailedCreate", message);
+        workload->last_failure_hash = hash;
+}
+
 void controlled_pod_terminate(Pod *pod) {
         StaticPod *self = static_pod(pod);
 
@@ -181,7 +191,7 @@ usec_t controlled_pods_delete_terminating(const Standalone *owner) {
         return delay;
 }
 
-static void remove_workload(const Standalone *owner, Workload *workload) {
+void controlled_pods_remove_workload(const Standalone *owner, Workload *workload) {
         const FieldPath key = key_of(workload);
 
         FOREACH_POD(pod, owner->pods)
@@ -193,20 +203,20 @@ static void remove_workload(const Standalone *owner, Workload *workload) {
 int controlled_pods_apply_policy(const Standalone *owner) {
         for (Workload *workload;
              (workload = workloads_find_unwanted(owner->workloads, &owner->sources.policy));)
-                remove_workload(owner, workload);
+                controlled_pods_remove_workload(owner, workload);
         return workloads_update(owner->workloads, &owner->sources.policy);
 }
 
 /* Makes the pod, and admits it. *ret_admitted stays NULL if the pod is not valid, which is reported. */
-static int make_pod(const Standalone *owner, const Workload *workload, const NewPod *request,
-                    const char *uid, PodSpec **ret, PodSpec **ret_admitted) {
+static int make_pod(const Standalone *owner, Workload *workload, const NewPod *request, const char *uid,
+                    PodSpec **ret, PodSpec **ret_admitted) {
         _cleanup_(problems_done) Problems problems = {};
 
         *ret = controlled_pod_new(workload, request, uid, owner->node->name, clock_realtime(), &problems);
         if (!*ret) {
                 _cleanup_free_ char *text = problems_join(&problems, SEVERITY_ERROR);
 
-                report(owner, workload, /* is_warning= */ true, "FailedCreate", strempty(text));
+                report_failed_create(owner, workload, strempty(text));
                 return 0;
         }
         *ret_admitted = static_pod_admit(owner, *ret);
@@ -221,19 +231,7 @@ static bool name_is_taken(const Standalone *owner, const Metadata *metadata) {
         return false;
 }
 
-static int create_pod(const Standalone *owner, const Workload *workload, const NewPod *request) {
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL, *admitted = NULL;
-        Pod *pod;
-        int r = make_pod(owner, workload, request, uid_new().text, &spec, &admitted);
-
-        if (r < 0 || !admitted)
-                return r;
-        if (name_is_taken(owner, &spec->metadata)) {
-                report(owner, workload, /* is_warning= */ true, "FailedCreate",
-                       AT("Another pod is named %s", spec->metadata.name));
-                return -EEXIST;
-        }
-
+static int add_template_claims(const Standalone *owner, const Workload *workload, const PodSpec *spec) {
         FOREACH_ITEM(template, workload_spec(workload)->claim_templates) {
                 _cleanup_json_ json_t *claim =
                         stateful_set_make_claim(workload, template, spec->metadata.name);
@@ -241,19 +239,34 @@ static int create_pod(const Standalone *owner, const Workload *workload, const N
                 if (claims_add_from_template(owner->claims, claim) < 0)
                         return -ENOMEM;
         }
+        return 0;
+}
 
-        r = static_pod_add(owner, admitted, NULL, &pod);
+static int create_pod(const Standalone *owner, Workload *workload, const NewPod *request) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL, *admitted = NULL;
+        Pod *pod;
+        int r = make_pod(owner, workload, request, uid_new().text, &spec, &admitted);
+
+        if (r < 0 || !admitted)
+                return r;
+        if (name_is_taken(owner, &spec->metadata)) {
+                report_failed_create(owner, workload, AT("Another pod is named %s", spec->metadata.name));
+                return -EEXIST;
+        }
+
+        r = add_template_claims(owner, workload, spec) ?: static_pod_add(owner, admitted, NULL, &pod);
         if (r < 0)
                 return r;
         report(owner, workload, /* is_warning= */ false, "SuccessfulCreate",
                AT("Created pod: %s", spec->metadata.name));
+        workload->last_failure_hash = 0;
         static_pod(pod)->unadmitted = TAKE_PTR(spec);
         return 0;
 }
 
 /* Returns whether a pod that must be gone before its successor starts has to stay, because that could not
  * start. */
-static int awaits_replacement(const Standalone *owner, const Workload *workload, Pod *pod,
+static int awaits_replacement(const Standalone *owner, Workload *workload, Pod *pod,
                               const ControlledPod *decided) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL, *admitted = NULL;
         const NewPod request = { decided->replacement,
@@ -264,7 +277,9 @@ static int awaits_replacement(const Standalone *owner, const Workload *workload,
                 return true;
         /* The UID stays the same from one pass to the next, so that the images' pulls go on. */
         r = make_pod(owner, workload, &request, request.revision->hash.text, &spec, &admitted);
-        return r < 0 ? r : !admitted || static_pod_blocks_edit(pod, admitted);
+        if (r < 0 || !admitted)
+                return r ?: true;
+        return add_template_claims(owner, workload, spec) ?: static_pod_blocks_edit(pod, admitted);
 }
 
 /* A pod names its workload's file, which may be renamed. */
@@ -287,7 +302,7 @@ static int follow_file(Pod *pod, const char *file) {
         return 0;
 }
 
-static int carry_out_for_pod(const Standalone *owner, const Workload *workload, Pod *pod,
+static int carry_out_for_pod(const Standalone *owner, Workload *workload, Pod *pod,
                              const ControlledPod *decided) {
         StaticPod *self = static_pod(pod);
         int r = decided->must_be_deleted && decided->replacement
@@ -327,8 +342,9 @@ static int carry_out(const Standalone *owner, Pass *pass, const WorkloadPods *en
 
         FOREACH_ITEM(request, sync->new_pods) {
                 if (pass->n_pods++ >= SOURCE_PODS_MAX) {
-                        report(owner, sync->workload, /* is_warning= */ true, "FailedCreate",
-                               AT("The node has %u pods; lower some replicas", SOURCE_PODS_MAX));
+                        report_failed_create(
+                                owner, sync->workload,
+                                AT("The node has %u pods; lower some replicas", SOURCE_PODS_MAX));
                         break;
                 }
                 result = create_pod(owner, sync->workload, request) ?: result;
@@ -427,7 +443,7 @@ usec_t controlled_pods_sync(const Standalone *owner) {
         FOREACH_ITEM(entry, pass.entries)
                 FOREACH_ITEM(job, entry->sync.jobs)
                         if (job->must_be_deleted)
-                                remove_workload(owner, (Workload *) job->workload);
+                                controlled_pods_remove_workload(owner, (Workload *) job->workload);
         return usec_earlier(delay, reconcile_delay_after(result));
 }
 

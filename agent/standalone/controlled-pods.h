@@ -2,10 +2,14 @@
 /* Shows each workload's controller its pods, and carries out what the controller decides. */
 #pragma once
 
+#include "controller/workload.h"
 #include "standalone/internal.h"
 
 /* Brings the workloads in step with the policy, and terminates the pods of those that are gone. */
 int controlled_pods_apply_policy(const Standalone *owner);
+
+/* Terminates the workload's pods, and frees it. */
+void controlled_pods_remove_workload(const Standalone *owner, Workload *workload);
 
 /* Syncs every workload. Returns how soon to do so again even if nothing changes, or USEC_INFINITY. */
 usec_t controlled_pods_sync(const Standalone *owner);

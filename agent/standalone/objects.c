@@ -150,6 +150,20 @@ static int find_workload(const Standalone *standalone, Kind kind, const Metadata
                                 name->name, name->namespace);
 }
 
+int standalone_delete_job(Standalone *standalone, const Metadata *name, Error *error) {
+        Workload *job;
+        int r = find_workload(standalone, KIND_JOB, name, &job, error);
+
+        if (r < 0)
+                return r;
+        if (!job->cron_job)
+                return error_set(error, -EOPNOTSUPP, "%s defines Job \"%s\"; remove it there",
+                                 job->object->file, name->name);
+        controlled_pods_remove_workload(standalone, job);
+        pod_manager_reconcile(standalone->manager);
+        return 0;
+}
+
 int standalone_restart_workload(Standalone *standalone, Kind kind, const Metadata *name, Error *error) {
         Workload *workload;
         int r = find_workload(standalone, kind, name, &workload, error)

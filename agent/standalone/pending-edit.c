@@ -4,6 +4,7 @@
 #include "api/pod/environment.h"
 #include "pod/container.h"
 #include "pod/worker.h"
+#include "standalone/claims.h"
 #include "volume/payload.h"
 #include "volume/volumes.h"
 
@@ -18,8 +19,10 @@ static const char *find_missing_content(Arena *arena, const Pod *edit) {
                 if (environment_build(arena, &objects, container, &environment, &error) < 0)
                         return arena_printf(arena, "container \"%s\": %s", container->name, error.message);
         FOREACH_ITEM(volume, spec->volumes)
-                if (volume_has_content(volume) && volume_is_required(spec, volume) &&
-                    payload_build(arena, &objects, volume, &payload, &error) < 0)
+                if (volume_is_required(spec, volume) &&
+                    ((volume_has_content(volume) &&
+                      payload_build(arena, &objects, volume, &payload, &error) < 0) ||
+                     (volume->type == VOLUME_CLAIM && claims_check(edit, volume->claim_name, &error) < 0)))
                         return arena_strdup(arena, error.message);
         return NULL;
 }

@@ -108,8 +108,12 @@ int static_pod_attach(const Standalone *owner, Pod *pod) {
         if (!self)
                 return -ENOMEM;
 
-        /* A pod that was adopted was admitted under an earlier agent's policy. */
-        *self = (StaticPod){ .owner = owner, .needs_readmission = pod->state.has_node_state };
+        /* A pod that was adopted was admitted under an earlier agent's policy, and may be in that agent's
+         * rules for Services. */
+        *self = (StaticPod){ .owner = owner,
+                             .needs_readmission = pod->state.has_node_state,
+                             .is_endpoint = pod->state.has_node_state &&
+                                            services_table(owner->services)->count > 0 };
         pod->source = &source;
         pod->source_data = self;
         return 0;

@@ -325,6 +325,14 @@ bool sources_forget(Sources *sources, const char *path) {
                source_directory_forget(&sources->urls, path);
 }
 
+size_t sources_count_pending(const Sources *sources) {
+        size_t count = sources->n_unread;
+
+        FOREACH_SOURCE_FILE(file, sources)
+                count += file->truncated_at > 0 && file->report && !origin_is_url(file->path);
+        return count;
+}
+
 json_t *sources_absent_files(const Sources *sources) {
         json_t *paths = json_array();
 

@@ -34,6 +34,9 @@ typedef struct Sources {
 
 void sources_done(Sources *sources);
 
+/* How many changed files are unread, or are waiting for the last lines that they lost. */
+size_t sources_count_pending(const Sources *sources);
+
 /* Call it for each running static pod before the first scan, so it stays wanted if its file is broken.
  * is_gone says that nothing of the pod is left on the node. A missing file of which that holds for all pods
  * is dropped at once, since there is nothing to protect. */

@@ -25,12 +25,21 @@ static int attach(void *userdata, Pod *pod) {
         return static_pod_attach(userdata, pod);
 }
 
+static bool has_controlled_pods(const Standalone *standalone) {
+        FOREACH_POD(pod, standalone->pods)
+                if (pod_is_controlled(pod) && !pod->state.removed)
+                        return true;
+        return false;
+}
+
+/* The runtime needs a pod's network to take the pod out of it. */
 static void follow_runtime(Standalone *standalone) {
         const Runtime *runtime = pod_manager_context(standalone->manager)->runtime;
 
         if (standalone->archives)
                 image_archives_resume(standalone->archives);
-        if (standalone->node->cluster && runtime->ready && !standalone->has_removed_network) {
+        if (standalone->node->cluster && runtime->ready && !standalone->has_removed_network &&
+            !has_controlled_pods(standalone)) {
                 default_network_remove(runtime);
                 standalone->has_removed_network = true;
         }
@@ -254,7 +263,12 @@ void standalone_find_problems(const Standalone *standalone, Problems *problems) 
                                 "pod %s is left running, since its %s may be in a manifest that cannot be read; repair that, or use \"keelctl delete pod\"",
                                 metadata_key(pod_metadata(pod)).text, pod->record.spec->origin.workload);
         FOREACH_ITEM(workload, standalone->workloads->all)
-                if ((*workload)->is_rolled_back)
+                if ((*workload)->has_unreadable_record)
+                        problem_error(
+                                problems, "",
+                                "%s does not run, since its record cannot be read and may say that it has finished; to run it, delete it and apply it again",
+                                workload_reference((*workload)->object).text);
+                else if ((*workload)->is_rolled_back)
                         problem_warning(
                                 problems, "",
                                 "%s was rolled back, so its pods differ from the template in %s; correct that template",
@@ -375,7 +389,7 @@ int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Stan
         if (node->cluster)
                 (void) cordon_save(CORDON_NONE);
 
-        standalone->workloads = workloads_new();
+        standalone->workloads = workloads_new(node->cluster);
         standalone->services = services_new(standalone);
         standalone->claims = claims_new(standalone);
         standalone->archives = node->cluster ? NULL : image_archives_new(standalone);

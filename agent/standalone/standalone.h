@@ -48,6 +48,8 @@ json_t *standalone_list_objects(const Standalone *standalone, Kind kind);
 
 /* Deletes a pod that a controller has made, and so has it replaced. */
 int standalone_delete_pod(Standalone *standalone, const PodView *pod, Error *error);
+/* Deletes a Job that a CronJob has made, with its pods. */
+int standalone_delete_job(Standalone *standalone, const Metadata *name, Error *error);
 /* See claims_delete(). */
 int standalone_delete_claim(Standalone *standalone, const Metadata *name, bool dry_run, Error *error);
 /* See workload_restart() and workload_undo(). */

@@ -40,7 +40,17 @@ void workloads_remove(Workloads *workloads, Workload *workload) {
                         workloads->all.items[kept++] = *other;
         workloads->all.count = kept;
         (void) checkpoint_remove(&workload_checkpoint, record_name(workload).hex);
+        (void) json_object_del(workloads->unreadable, record_name(workload).hex);
         workload_free(workload);
+}
+
+static int add_new(Workloads *workloads, PolicyObject *object) {
+        Workload *workload = workload_new(object, clock_realtime());
+
+        if (workload && object->kind == KIND_JOB)
+                workload->has_unreadable_record =
+                        json_object_get(workloads->unreadable, record_name(workload).hex);
+        return workloads_add(workloads, workload);
 }
 
 int workloads_update(Workloads *workloads, const LocalPolicy *policy) {
@@ -51,7 +61,7 @@ int workloads_update(Workloads *workloads, const LocalPolicy *policy) {
                         continue;
                 workload = workloads_find(workloads, (*object)->kind, (*object)->metadata.namespace,
                                           (*object)->metadata.name);
-                if (!workload && workloads_add(workloads, workload_new(*object, clock_realtime())) < 0)
+                if (!workload && add_new(workloads, *object) < 0)
                         return -ENOMEM;
                 if (workload && workload->object != *object) {
                         free(TAKE_PTR(workload->cron_job));
@@ -82,7 +92,8 @@ int workloads_save(Workloads *workloads) {
                         Workload *workload = *item;
                         int r;
 
-                        if (!workload->is_dirty || (workload->object->kind == KIND_CRON_JOB) != cron_jobs)
+                        if (!workload->is_dirty || workload->has_unreadable_record ||
+                            (workload->object->kind == KIND_CRON_JOB) != cron_jobs)
                                 continue;
                         r = checkpoint_save(&workload_checkpoint, record_name(workload).hex,
                                             workload_record_format(workload));
@@ -108,12 +119,14 @@ static int load(Workloads *workloads, const char *file_name) {
         if (workload && streq(record_name(workload).hex, name.text))
                 return workloads_add(workloads, TAKE_PTR(workload));
 
-        log_warning("Ignoring %s: %s. Its workload goes by its manifest and its pods.",
-                    checkpoint_path(&workload_checkpoint, name.text).text,
+        log_warning("Ignoring %s: %s.", checkpoint_path(&workload_checkpoint, name.text).text,
                     r == -EPROTONOSUPPORT    ? "it was written by a later release of keelet"
                     : r < 0 && r != -EBADMSG ? strerror(-r)
                                              : "it is damaged");
-        return 0;
+        if (r >= 0 || r == -EBADMSG)
+                return 0;
+        workloads->unreadable = workloads->unreadable ?: json_object();
+        return json_object_set_new(workloads->unreadable, name.text, json_true()) < 0 ? -ENOMEM : 0;
 }
 
 static int compare_ages(const void *a, const void *b) {
@@ -129,13 +142,14 @@ Workloads *workloads_free(Workloads *workloads) {
         FOREACH_ITEM(workload, workloads->all)
                 workload_free(*workload);
         free(workloads->all.items);
+        json_decref(workloads->unreadable);
         return mfree(workloads);
 }
 
-Workloads *workloads_new(void) {
+Workloads *workloads_new(bool in_cluster) {
         Workloads *workloads = calloc(1, sizeof(Workloads));
         _cleanup_(names_done) Names names = {};
-        int r = directory_list(workload_checkpoint.directory, &names);
+        int r = in_cluster ? 0 : directory_list(workload_checkpoint.directory, &names);
 
         if (!workloads || r == -ENOMEM)
                 return workloads_free(workloads);

@@ -10,11 +10,13 @@
 typedef ARRAY(Workload *) WorkloadList;
 typedef struct Workloads {
         WorkloadList all;
+        json_t *unreadable; /* has the name of each record that may be whole as a key; may be NULL */
         bool save_has_failed;
 } Workloads;
 
-/* Loads the records. NULL when out of memory. */
-Workloads *workloads_new(void);
+/* Loads the records, except in a cluster. There they stay on the disk, so that finished Jobs do not run
+ * again if the node goes back to running alone. NULL when out of memory. */
+Workloads *workloads_new(bool in_cluster);
 Workloads *workloads_free(Workloads *workloads);
 
 Workload *workloads_find(const Workloads *workloads, Kind kind, const char *namespace, const char *name);

@@ -27,6 +27,7 @@ DECLARE_FAKE(usleep);
 #define HIDDEN_FROM_TSAN __attribute__((no_sanitize("thread"), noinline))
 
 static _Atomic usec_t monotonic = START_USEC;
+static usec_t realtime_step;
 
 HIDDEN_FROM_TSAN static usec_t get_monotonic(void) {
         return monotonic;
@@ -37,10 +38,14 @@ HIDDEN_FROM_TSAN static void set_monotonic(usec_t now) {
 }
 
 int FAKE(clock_gettime)(clockid_t clock, struct timespec *ret) {
-        usec_t now = get_monotonic() + (clock == CLOCK_REALTIME ? REALTIME_OFFSET_USEC : 0);
+        usec_t now = get_monotonic() + (clock == CLOCK_REALTIME ? REALTIME_OFFSET_USEC + realtime_step : 0);
 
         *ret = (struct timespec){ now / USEC_PER_SEC, now % USEC_PER_SEC * 1000 };
         return 0;
+}
+
+void fake_clock_step_realtime(usec_t step) {
+        realtime_step += step;
 }
 
 int FAKE(usleep)(useconds_t duration) {
@@ -207,6 +212,7 @@ int FAKE(pthread_clockjoin_np)(pthread_t thread, void **ret, clockid_t clock,
 }
 
 void fake_clock_reset(void) {
+        realtime_step = 0;
         if (stopped_fd < 0) {
                 stopped_fd = eventfd(0, EFD_CLOEXEC);
                 resume_fd = eventfd(0, EFD_CLOEXEC);

@@ -15,6 +15,8 @@ void fake_clock_reset(void);
 
 /* Moves all clocks forward to a monotonic time, and makes the timers that are then due ready to run. */
 void fake_clock_set(usec_t now);
+/* Sets the real-time clock alone forward or back, as NTP does. */
+void fake_clock_step_realtime(usec_t step);
 /* When the next timer or the evictor's thread is due. USEC_INFINITY if neither is. */
 usec_t fake_clock_next_deadline(void);
 

@@ -306,6 +306,17 @@ static void test_joining_a_cluster_ends_the_workloads(void) {
         expect_running("");
 }
 
+static void test_recreate_waits_for_a_pod_that_was_scaled_away(void) {
+        start_agent("");
+        apply_workload(KIND_DEPLOYMENT, "db", "strategy: {type: Recreate}", APP(IGNORES_SIGTERM));
+        apply_workload(KIND_DEPLOYMENT, "db", "strategy: {type: Recreate}, replicas: 0",
+                       APP(IGNORES_SIGTERM));
+        apply_workload(KIND_DEPLOYMENT, "db", "strategy: {type: Recreate}, replicas: 1", APP_VERSION(2));
+        expect_int("pods run", fake_call_count("RunPodSandbox"), 1);
+        run_for(40);
+        expect_versions("db", "2=Running");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_pods_have_the_names_labels_and_owner_of_a_cluster),
@@ -326,6 +337,7 @@ int main(void) {
                 AGENT_TEST(test_daemon_set_has_one_pod_where_it_fits_and_outlasts_a_drain),
                 AGENT_TEST(test_daemon_set_with_a_surge_waits_for_the_new_pod),
                 AGENT_TEST(test_joining_a_cluster_ends_the_workloads),
+                AGENT_TEST(test_recreate_waits_for_a_pod_that_was_scaled_away),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,6 +181,87 @@ static void test_only_the_last_missed_run_is_made_up(void) {
         expect_int("strict pods", n_pods("strict"), 1);
 }
 
+static void test_pod_that_exits_with_0_on_sigterm_has_not_done_the_job(void) {
+        start_agent("");
+        apply_workload(KIND_JOB, "long", "", RUNS(0, 100));
+        assert_int_equal(standalone_set_cordon(agent.standalone, CORDON_DRAINED), 0);
+        run_for(10);
+        assert_int_equal(standalone_set_cordon(agent.standalone, CORDON_NONE), 0);
+        run_for(10);
+        expect_object(KIND_JOB, "long", "status.active", "1");
+        expect_int("pods run", fake_call_count("RunPodSandbox"), 2);
+}
+
+static void test_finished_job_outlasts_a_failed_join(void) {
+        start_agent("");
+        apply_workload(KIND_JOB, "once", "", RUNS(0, 1));
+        stop_agent();
+        start_agent_in_cluster("");
+        run_for(30);
+        stop_agent();
+        start_agent("");
+        run_for(30);
+        expect_int("pods run", fake_call_count("RunPodSandbox"), 1);
+        expect_object(KIND_JOB, "once", "status.succeeded", "1");
+}
+
+static void test_job_waits_if_a_later_release_wrote_its_record(void) {
+        _cleanup_(names_done) Names names = {};
+        const char *path;
+
+        start_agent("");
+        apply_workload(KIND_JOB, "once", "ttlSecondsAfterFinished: 1", RUNS(0, 1));
+        stop_agent();
+        assert_int_equal(directory_list("/var/lib/keelet/workloads", &names), 0);
+        path = TEXT("/var/lib/keelet/workloads/%s", names.items[0]);
+        write_file(path, "{\"version\": 999}");
+        start_agent_again();
+        run_for(60);
+        expect_int("pods run", fake_call_count("RunPodSandbox"), 1);
+        expect_contains(node_problems(), "Job/once does not run");
+        expect_file(path, "{\"version\": 999}");
+
+        remove_file("once");
+        run_for(5);
+        apply_workload(KIND_JOB, "once", "", RUNS(0, 1));
+        expect_int("pods run", fake_call_count("RunPodSandbox"), 2);
+}
+
+static void test_clock_that_was_years_ahead_stalls_nothing(void) {
+        const usec_t years = 5000000 * USEC_PER_MINUTE;
+
+        fake_clock_step_realtime(years);
+        start_agent("");
+        apply_workload(KIND_CRON_JOB, "tick", "schedule: '* * * * *'", RUNS(0, 1));
+        run_for(60);
+        apply_workload(KIND_JOB, "bad", "backoffLimit: 1", RUNS(1, 0));
+        fake_clock_step_realtime(-years);
+        run_for(130);
+        expect_object(KIND_JOB, "bad", "status.failed", "2");
+        assert_non_null(
+                get_object(KIND_JOB, TEXT("tick-%jd", (intmax_t) (clock_realtime() / USEC_PER_MINUTE))));
+}
+
+static void test_deleting_a_stuck_job_lets_the_next_run(void) {
+        const char *fields = "schedule: '* * * * *', concurrencyPolicy: Forbid";
+        Metadata name = { .namespace = "default" };
+        Error error;
+
+        start_agent("");
+        run_until_second(30);
+        apply_workload(KIND_CRON_JOB, "tick", fields, RUNS(0, 1000));
+        run_for(40);
+        name.name = TEXT("tick-%jd", (intmax_t) (clock_realtime() / USEC_PER_MINUTE));
+        assert_int_equal(standalone_delete_job(agent.standalone, &name, &error), 0);
+        run_for(60);
+        expect_int("pods run", fake_call_count("RunPodSandbox"), 2);
+        expect_int("pods", n_pods("tick"), 1);
+
+        apply_workload(KIND_JOB, "once", "", RUNS(0, 1));
+        name.name = "once";
+        assert_int_equal(standalone_delete_job(agent.standalone, &name, &error), -EOPNOTSUPP);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_finished_job_does_not_run_again),
@@ -195,6 +276,11 @@ int main(void) {
                 AGENT_TEST(test_forbid_waits_for_the_job),
                 AGENT_TEST(test_replace_ends_the_job),
                 AGENT_TEST(test_only_the_last_missed_run_is_made_up),
+                AGENT_TEST(test_pod_that_exits_with_0_on_sigterm_has_not_done_the_job),
+                AGENT_TEST(test_finished_job_outlasts_a_failed_join),
+                AGENT_TEST(test_job_waits_if_a_later_release_wrote_its_record),
+                AGENT_TEST(test_clock_that_was_years_ahead_stalls_nothing),
+                AGENT_TEST(test_deleting_a_stuck_job_lets_the_next_run),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

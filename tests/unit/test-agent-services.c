@@ -202,10 +202,42 @@ static void test_network_is_written_only_for_a_pod_that_lacks_one(void) {
                             "plugins.bridge.ipam.ranges.0.0.subnet"),
                     "10.244.0.0/22");
 
+        fake_runtime_set_network_ready(true);
+        apply_workload(KIND_DEPLOYMENT, "slow", "", APP(IGNORES_SIGTERM));
+        run_for(60);
         stop_agent();
         start_agent_in_cluster("");
+        run_for(10);
+        assert_true(file_exists(NETWORK_FILE));
         run_for(120);
         assert_false(file_exists(NETWORK_FILE));
+        assert_true(file_exists(NETWORK_FILE ".disabled"));
+}
+
+static void test_older_service_takes_no_port_by_an_edit(void) {
+        start_agent("");
+        apply_service("old", "ports: [{port: 80}]");
+        apply_service("new", "type: LoadBalancer, ports: [{port: 80}]");
+        apply_service("old", "type: LoadBalancer, ports: [{port: 80}]");
+        restart_agent();
+        expect_contains(node_problems(), "Service default/old: spec.ports[0].port: Service default/new has");
+}
+
+static void test_adopted_pod_leaves_the_rules_before_it_is_stopped(void) {
+        const char *address;
+        int steps_unused = 0;
+
+        start_with_web();
+        address = pod_ip(pod_name_at("web", 0));
+        stop_agent();
+        write_file(MANIFESTS "/web.yaml",
+                   workload_text(KIND_DEPLOYMENT, "web", "replicas: 0", APP_VERSION(1)));
+        start_agent_again();
+        for (int i = 0; i < 200 && isempty(fake_calls("StopContainer")); i++) {
+                steps_unused += !leads_to(address);
+                run_for(0.1);
+        }
+        assert_in_range(steps_unused, 1, 12);
 }
 
 int main(void) {
@@ -221,6 +253,8 @@ int main(void) {
                 AGENT_TEST(test_first_service_keeps_an_address_or_a_port),
                 AGENT_TEST(test_small_range_is_used_whole),
                 AGENT_TEST(test_network_is_written_only_for_a_pod_that_lacks_one),
+                AGENT_TEST(test_older_service_takes_no_port_by_an_edit),
+                AGENT_TEST(test_adopted_pod_leaves_the_rules_before_it_is_stopped),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -173,6 +173,38 @@ static void test_pod_waits_for_its_claim_and_for_its_turn(void) {
         expect_running("b/app");
 }
 
+static void test_corrected_template_repairs_the_lowest_pod_alone(void) {
+        set_ready(1, true);
+        set_ready(2, true);
+        start_agent("");
+        apply_workload(KIND_STATEFUL_SET, "db", "replicas: 3", APP_VERSION(1));
+        run_for(10);
+        for (int i = 0; i < 4; i++) {
+                run_for(i == 0 ? 0 : 10 << i);
+                container_exit("db-0/app", 1);
+        }
+        fake_calls_clear();
+        apply_workload(KIND_STATEFUL_SET, "db", "replicas: 3", APP_VERSION(2));
+        run_for(20);
+        expect_calls("RunPodSandbox", "db-0 db-2 db-1");
+}
+
+static void test_mistyped_claim_stops_no_pod(void) {
+        start_with_claim();
+        apply_pod("web", APP(MOUNTS_DATA) DATA_VOLUME("persistentVolumeClaim: {claimName: filse}"));
+        run_for(30);
+        expect_calls("StopContainer", "");
+        expect_contains(json_at(get_pod("web"), "status.message"), "\"filse\" not found");
+}
+
+static void test_update_may_bring_a_claim_template(void) {
+        start_agent("");
+        apply_workload(KIND_STATEFUL_SET, "db", "", APP());
+        apply_workload(KIND_STATEFUL_SET, "db", TEMPLATES, APP(MOUNTS_DATA));
+        run_for(5);
+        expect_calls("RunPodSandbox", "db-0 db-0");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_pods_start_in_order_and_stop_in_reverse),
@@ -185,6 +217,9 @@ int main(void) {
                 AGENT_TEST(test_missing_directory_is_not_made_anew),
                 AGENT_TEST(test_data_outlives_the_claims_record),
                 AGENT_TEST(test_pod_waits_for_its_claim_and_for_its_turn),
+                AGENT_TEST(test_corrected_template_repairs_the_lowest_pod_alone),
+                AGENT_TEST(test_mistyped_claim_stops_no_pod),
+                AGENT_TEST(test_update_may_bring_a_claim_template),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,6 +44,11 @@ static void test_errors(void **state) {
                                "") "volumeClaimTemplates: [{metadata: {name: ../x}, spec: {accessModes: [ReadWriteOnce], " ONE_GI
                                    "}}]"),
                   "spec.volumeClaimTemplates[0].metadata.name", "not a valid name" },
+                { APPS("StatefulSet",
+                       SELECTED(
+                               "") "volumeClaimTemplates: [{metadata: {name: x, labels: {v: 1+2}}, spec: {accessModes: [ReadWriteOnce], " ONE_GI
+                                   "}}]"),
+                  "spec.volumeClaimTemplates[0].metadata.labels.v", "63 letters" },
                 { POLICY("extensions/v1beta1", "Deployment", "a", "spec: {" SELECTED("") "}"), "apiVersion",
                   "apps/v1" },
                 { POLICY("batch/v1", "Job", "a", "spec: {" TEMPLATE("") "}"),

@@ -94,6 +94,7 @@ static void validate_stateful_set(const WorkloadSpec *spec, Problems *problems) 
                         field_path("spec.volumeClaimTemplates[%td]", template - spec->claim_templates.items);
 
                 validate_dns_label(template->metadata.name, AT("%s.metadata.name", path.text), problems);
+                validate_labels(&template->metadata.labels, AT("%s.metadata.labels", path.text), problems);
                 claim_spec_validate(&template->spec, AT("%s.spec", path.text), problems);
         }
 }

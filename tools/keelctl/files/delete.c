@@ -14,7 +14,7 @@ typedef struct Deletion {
         Layout layout;
         Inventory node;
         Changes changes;
-        json_t *in_daemon; /* an array of the claims and the controlled pods that the daemon is to delete */
+        json_t *in_daemon; /* an array of the objects that the daemon is to delete */
 } Deletion;
 
 static void deletion_done(Deletion *deletion) {
@@ -33,17 +33,23 @@ static bool select_all_named(Deletion *deletion, const Item *wanted) {
         return found;
 }
 
-/* Selects the daemon's claims or controlled pods that have this name, or with a NULL name, the labels of -l.
- * A claim is deleted only if the command names it as one, and never by -f. Returns how many there are. */
+/* No file defines the pods of a workload or the Jobs of a CronJob, and a claim outlives its file. */
+static bool is_deleted_by_daemon(Kind kind, const json_t *object) {
+        return kind == KIND_CLAIM ||
+               (kind == KIND_POD ? !!pod_workload(object) : !!at(object, "metadata.ownerReferences"));
+}
+
+/* Selects those objects that have this name, or with a NULL name, the labels of -l. A claim is deleted only
+ * if the command names it as one, and never by -f. Returns how many there are. */
 static size_t select_in_daemon(Deletion *deletion, Kind kind, const char *namespace, const char *name) {
         const Arguments *arguments = deletion->arguments;
         bool applies = deletion->layout.status && !arguments->operands_are_files &&
-                       (kind == KIND_POD || kind == KIND_CLAIM);
+                       (kind == KIND_POD || kind == KIND_CLAIM || kind == KIND_JOB);
         _cleanup_json_ json_t *list = applies ? client_list(arguments, kind, arguments->selector) : NULL;
         size_t before = json_array_size(deletion->in_daemon);
 
         FOREACH_JSON(object, at(list, "items"))
-                if ((kind == KIND_CLAIM || pod_workload(object)) &&
+                if (is_deleted_by_daemon(kind, object) &&
                     streq(text_at(object, "metadata.namespace"), namespace) &&
                     (!name || streq(text_at(object, "metadata.name"), name)))
                         (void) json_array_append(deletion->in_daemon, object);
@@ -190,7 +196,7 @@ static int delete_in_daemon(const Deletion *deletion, bool dry_run) {
         FOREACH_JSON(object, deletion->in_daemon) {
                 const ObjectName name = object_name_of(object);
                 _cleanup_json_ json_t *answer =
-                        dry_run && name.kind == KIND_POD
+                        dry_run && name.kind != KIND_CLAIM
                                 ? json_null()
                                 : client_delete(deletion->arguments,
                                                 client_object_route(name.kind, name.namespace, name.name,
