@@ -217,7 +217,7 @@ void names_done(Names *names) {
         *names = (Names){};
 }
 
-int directory_list(const char *path, Names *ret) {
+static int list_entries(const char *path, bool only_directories, Names *ret) {
         _cleanup_(closedirp) DIR *directory = opendir(path);
         _cleanup_(names_done) Names names = {};
 
@@ -234,7 +234,7 @@ int directory_list(const char *path, Names *ret) {
                         return negative_errno();
                 if (!entry)
                         break;
-                if (entry->d_name[0] == '.')
+                if (entry->d_name[0] == '.' || (only_directories && entry->d_type != DT_DIR))
                         continue;
 
                 name = ARRAY_APPEND(names);
@@ -247,6 +247,14 @@ int directory_list(const char *path, Names *ret) {
         *ret = names;
         names = (Names){};
         return 0;
+}
+
+int directory_list(const char *path, Names *ret) {
+        return list_entries(path, /* only_directories= */ false, ret);
+}
+
+int directory_list_subdirectories(const char *path, Names *ret) {
+        return list_entries(path, /* only_directories= */ true, ret);
 }
 
 FilePath file_path(const char *format, ...) {

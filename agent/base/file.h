@@ -61,6 +61,8 @@ void names_done(Names *names);
 
 /* Lists the entries that do not start with a dot, in byte order. A missing directory counts as empty. */
 int directory_list(const char *path, Names *ret);
+/* Likewise, on a file system that gives its entries' types, as the kernel's own do. */
+int directory_list_subdirectories(const char *path, Names *ret);
 
 /* Whether the path is a mount point. A mount that is stale or whose file system has shut down counts, and
  * its server is not asked. */

@@ -217,7 +217,7 @@ void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *
                 CgroupPath level = cgroup_qos_path(driver, qos), path;
                 _cleanup_(names_done) Names names = {};
 
-                (void) directory_list(AT(CGROUP_MOUNT "%s", level.text), &names);
+                (void) cgroup_list_children(&level, &names);
                 FOREACH_ITEM(name, names)
                         if (cgroup_name_is_pod(driver, qos, *name) &&
                             TEXT_FORMAT(path.text, "%s/%s", level.text, *name) >= 0)

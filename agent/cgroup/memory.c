@@ -284,7 +284,9 @@ int64_t node_meter_reclaimed(const NodeMeter *meter) {
 MemoryUse cgroup_memory_use(const CgroupPath *path) {
         _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
 
-        return cgroup_meter_open(&meter, path) < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
+        meter.fds[METER_CURRENT] = cgroup_open(path, "memory.current", O_RDONLY);
+        meter.fds[METER_STAT] = cgroup_open(path, "memory.stat", O_RDONLY);
+        return meter.fds[METER_CURRENT] < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
 }
 
 int64_t cgroup_unreclaimable_bytes(const CgroupPath *path) {

@@ -96,6 +96,10 @@ bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name) {
         return strncmp(name, own, (size_t) (strrchr(own, '0') - own)) == 0;
 }
 
+int cgroup_list_children(const CgroupPath *path, Names *ret) {
+        return directory_list_subdirectories(FILE_PATH(CGROUP_MOUNT "%s", path->text), ret);
+}
+
 int cgroup_open(const CgroupPath *path, const char *file, int flags) {
         int fd = open(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), flags | O_CLOEXEC);
 

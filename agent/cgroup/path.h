@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/pod/qos.h"
+#include "base/file.h"
 #include "config/config.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
@@ -38,6 +39,9 @@ bool cgroup_name_is_container(const char *name, const char *id);
 
 /* The cgroup's inode number, which tells it from a later cgroup of the same name. 0 if it does not exist. */
 uint64_t cgroup_id(const CgroupPath *path);
+
+/* The names of the cgroups directly below this one. A missing cgroup has none. */
+int cgroup_list_children(const CgroupPath *path, Names *ret);
 
 /* These act on one of a cgroup's files. cgroup_read_int64() fails for "max", and then leaves *ret alone. */
 int cgroup_open(const CgroupPath *path, const char *file, int flags);

@@ -21,7 +21,7 @@ SwapLimits swap_limits_read(const CgroupPath *pod) {
         _cleanup_(names_done) Names names = {};
         SwapLimits limits = {};
 
-        (void) directory_list(FILE_PATH(CGROUP_MOUNT "%s", pod->text), &names);
+        (void) cgroup_list_children(pod, &names);
         FOREACH_ITEM(name, names) {
                 int64_t bytes;
 

@@ -12,23 +12,46 @@ void expose_family(Exposition *exposition, const char *name, const char *help) {
         expose_typed_family(exposition, name, endswith(name, "_total") ? "counter" : "gauge", help);
 }
 
+static bool needs_escape(char c) {
+        return c == '"' || c == '\\';
+}
+
 static bool is_plain(const char *text) {
-        while (*text >= ' ' && *text <= '~')
+        while (*text >= ' ' && *text <= '~' && !needs_escape(*text))
                 text++;
         return *text == '\0';
 }
 
 /* One byte that is not UTF-8 would fail the whole scrape. */
-static void write_label(FILE *out, char separator, const char *name, const char *value) {
-        _cleanup_free_ char *printable = is_plain(value) ? NULL : text_printable(value);
+static void write_escaped(FILE *out, const char *value) {
+        _cleanup_free_ char *printable = text_printable(value);
 
-        (void) fprintf(out, "%c%s=\"", separator, name);
-        for (const char *c = is_plain(value) ? value : strempty(printable); *c; c++) {
-                if (*c == '"' || *c == '\\')
+        for (const char *c = strempty(printable); *c; c++) {
+                if (needs_escape(*c))
                         (void) putc_unlocked('\\', out);
                 (void) putc_unlocked(*c, out);
         }
+}
+
+/* A scrape has tens of thousands of labels, and fprintf() would take most of its time. */
+static void write_label(FILE *out, char separator, const char *name, const char *value) {
+        (void) putc_unlocked(separator, out);
+        (void) fputs_unlocked(name, out);
+        (void) putc_unlocked('=', out);
         (void) putc_unlocked('"', out);
+        if (is_plain(value))
+                (void) fputs_unlocked(value, out);
+        else
+                write_escaped(out, value);
+        (void) putc_unlocked('"', out);
+}
+
+/* Most values are whole numbers, which print much faster as such. */
+static void write_value(FILE *out, double value) {
+        if (value > -1e16 && value < 1e16 && value == (double) (int64_t) value)
+                (void) fprintf(out, " %" PRIi64, (int64_t) value);
+        else
+                (void) fprintf(out, " %.16g", value);
 }
 
 static void write_sample(const Exposition *exposition, const char *suffix, Labels labels, const char *bound,
@@ -36,12 +59,15 @@ static void write_sample(const Exposition *exposition, const char *suffix, Label
         FILE *out = exposition->out;
         char separator = '{';
 
-        (void) fprintf(out, "%s%s", exposition->family, suffix);
+        (void) fputs_unlocked(exposition->family, out);
+        (void) fputs_unlocked(suffix, out);
         for (size_t i = 0; labels && labels[i]; i += 2, separator = ',')
                 write_label(out, separator, labels[i], strempty(labels[i + 1]));
         if (bound)
                 write_label(out, separator, "le", bound);
-        (void) fprintf(out, "%s %.16g", bound || separator == ',' ? "}" : "", value);
+        if (bound || separator == ',')
+                (void) putc_unlocked('}', out);
+        write_value(out, value);
         if (exposition->timestamp > 0)
                 (void) fprintf(out, " %" PRIi64, exposition->timestamp / USEC_PER_MSEC);
         (void) putc_unlocked('\n', out);

@@ -25,7 +25,7 @@ int pod_measure_overhead(const PodView *pod, Overhead *ret) {
         FOREACH_ITEM(container, pod->state->containers)
                 n_running += container->current.state == RUN_RUNNING;
         if (pod->state->cgroup == SETUP_ABSENT || n_running == 0 ||
-            directory_list(AT(CGROUP_MOUNT "%s", pod->record->cgroup.text), &names) < 0)
+            cgroup_list_children(&pod->record->cgroup, &names) < 0)
                 return -ENODATA;
 
         /* The pod's CPU time includes that of containers which are gone, so the time of its other child

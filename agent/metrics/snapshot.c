@@ -82,18 +82,19 @@ static bool find_cgroup(CgroupSample *container, const Names *names) {
 
 static void measure_usage(const Snapshot *snapshot) {
         _cleanup_(names_done) Names names = {};
-        bool has_pod = false;
+        bool has_pod = false, with_limits = snapshot->details & DETAIL_LIMITS;
 
         FOREACH_ITEM(sample, snapshot->samples) {
                 if (sample->level == LEVEL_POD) {
                         names_done(&names);
-                        (void) directory_list(AT(CGROUP_MOUNT "%s", sample->cgroup.text), &names);
+                        (void) cgroup_list_children(&sample->cgroup, &names);
                 }
                 if (sample->level == LEVEL_CONTAINER && !(has_pod && find_cgroup(sample, &names)))
                         continue;
 
-                sample->usage = sample->level == LEVEL_CONTAINER ? usage_read_container(&sample->cgroup)
-                                                                 : usage_read(&sample->cgroup);
+                sample->usage = sample->level == LEVEL_CONTAINER && with_limits
+                                        ? usage_read_container(&sample->cgroup)
+                                        : usage_read(&sample->cgroup, with_limits);
                 sample->is_measured =
                         sample->usage.of[METRIC_CPU] >= 0 && sample->usage.of[METRIC_WORKING_SET] >= 0;
                 has_pod = sample->level == LEVEL_POD ? sample->is_measured : has_pod;
@@ -117,8 +118,7 @@ static void measure_details(Snapshot *snapshot, CgroupSample *sample) {
         if (snapshot->details & DETAIL_IO)
                 sample->disks = disk_io_read(&snapshot->arena, &sample->cgroup);
         if (snapshot->details & DETAIL_PSI)
-                for (PsiResource resource = 0; resource < PSI_RESOURCE_COUNT; resource++)
-                        sample->psi[resource] = usage_read_psi(&sample->cgroup, resource);
+                usage_read_psi(&sample->cgroup, sample->psi);
 }
 
 int snapshot_measure(void *userdata, Error *error) {

@@ -40,6 +40,7 @@ typedef enum SnapshotDetail {
         DETAIL_DISKS = 1 << 2,
         DETAIL_IO = 1 << 3,
         DETAIL_PSI = 1 << 4,
+        DETAIL_LIMITS = 1 << 5, /* see usage_read() */
 } SnapshotDetail;
 
 typedef struct Snapshot {

@@ -9,9 +9,14 @@ typedef struct FileText {
         char text[4 * KIB];
 } FileText;
 
+/* A scrape reads thousands of files, so the path of each cgroup is resolved only once. */
+static int open_directory(const CgroupPath *path) {
+        return cgroup_open(path, ".", O_PATH | O_DIRECTORY);
+}
+
 /* Empty if it cannot be read. */
-static void read_file(const CgroupPath *path, const char *file, FileText *ret) {
-        _cleanup_close_ int fd = cgroup_open(path, file, O_RDONLY);
+static void read_file(int directory, const char *file, FileText *ret) {
+        _cleanup_close_ int fd = directory < 0 ? directory : openat(directory, file, O_RDONLY | O_CLOEXEC);
 
         if (fd < 0 || file_reread(fd, ret->text, sizeof(ret->text)) < 0)
                 ret->text[0] = '\0';
@@ -24,32 +29,37 @@ static int64_t keyed(const FileText *file, const char *key) {
 }
 
 /* "max" reads as 0. */
-static int64_t read_number(const CgroupPath *path, const char *name) {
+static int64_t read_number(int directory, const char *name) {
         FileText file;
 
-        read_file(path, name, &file);
+        read_file(directory, name, &file);
         return isempty(file.text) ? -1 : strtoll(file.text, NULL, 10);
 }
 
 usec_t usage_read_cpu(const CgroupPath *path) {
+        _cleanup_close_ int directory = open_directory(path);
         FileText file;
 
-        read_file(path, "cpu.stat", &file);
+        read_file(directory, "cpu.stat", &file);
         return keyed(&file, "usage_usec");
 }
 
-static void read_cpu(const CgroupPath *path, int64_t *of) {
+static void read_cpu(int directory, int64_t *of) {
         FileText file;
 
-        read_file(path, "cpu.stat", &file);
+        read_file(directory, "cpu.stat", &file);
         of[METRIC_CPU] = keyed(&file, "usage_usec");
         of[METRIC_CPU_USER] = keyed(&file, "user_usec");
         of[METRIC_CPU_SYSTEM] = keyed(&file, "system_usec");
         of[METRIC_THROTTLED] = keyed(&file, "throttled_usec");
         of[METRIC_PERIODS] = keyed(&file, "nr_periods");
         of[METRIC_THROTTLED_PERIODS] = keyed(&file, "nr_throttled");
+}
 
-        read_file(path, "cpu.max", &file);
+static void read_cpu_limit(int directory, int64_t *of) {
+        FileText file;
+
+        read_file(directory, "cpu.max", &file);
         of[METRIC_QUOTA] = strtoll(file.text, NULL, 10) ?: -1;
         of[METRIC_PERIOD] = strtoll(strchrnul(file.text, ' '), NULL, 10) ?: -1;
         if (of[METRIC_QUOTA] < 0)
@@ -66,11 +76,11 @@ static int64_t read_node_swap(void) {
         return (keyed(&file, "SwapTotal:") - keyed(&file, "SwapFree:")) * KIB;
 }
 
-static void read_memory(const CgroupPath *path, int64_t *of) {
+static void read_memory(int directory, int64_t *of) {
         FileText file;
 
-        of[METRIC_MEMORY] = read_number(path, "memory.current");
-        read_file(path, "memory.stat", &file);
+        of[METRIC_MEMORY] = read_number(directory, "memory.current");
+        read_file(directory, "memory.stat", &file);
         of[METRIC_RSS] = keyed(&file, "anon");
         of[METRIC_CACHE] = keyed(&file, "file");
         of[METRIC_MAPPED] = keyed(&file, "file_mapped");
@@ -82,38 +92,52 @@ static void read_memory(const CgroupPath *path, int64_t *of) {
                 of[METRIC_MEMORY] = of[METRIC_RSS] + of[METRIC_CACHE];
         of[METRIC_WORKING_SET] =
                 of[METRIC_RSS] < 0 ? -1 : MAX(of[METRIC_MEMORY] - keyed(&file, "inactive_file"), 0);
-
-        of[METRIC_SWAP] =
-                streq(path->text, "/") ? read_node_swap() : read_number(path, "memory.swap.current");
-        of[METRIC_MEMORY_LIMIT] = read_number(path, "memory.max");
-        read_file(path, "memory.events", &file);
-        of[METRIC_OOM_KILLS] = keyed(&file, "oom_kill");
 }
 
-Usage usage_read(const CgroupPath *path) {
+static Usage read_usage(int directory, bool is_root, bool with_limits) {
         Usage usage;
+        FileText file;
 
-        read_cpu(path, usage.of);
-        read_memory(path, usage.of);
-        usage.of[METRIC_TASKS] = read_number(path, "pids.current");
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+                usage.of[metric] = -1;
+        read_cpu(directory, usage.of);
+        read_memory(directory, usage.of);
+        usage.of[METRIC_SWAP] = is_root ? read_node_swap() : read_number(directory, "memory.swap.current");
+        if (!with_limits)
+                return usage;
+
+        read_cpu_limit(directory, usage.of);
+        usage.of[METRIC_MEMORY_LIMIT] = read_number(directory, "memory.max");
+        read_file(directory, "memory.events", &file);
+        usage.of[METRIC_OOM_KILLS] = keyed(&file, "oom_kill");
+        usage.of[METRIC_TASKS] = read_number(directory, "pids.current");
         return usage;
+}
+
+Usage usage_read(const CgroupPath *path, bool with_limits) {
+        _cleanup_close_ int directory = open_directory(path);
+
+        return read_usage(directory, streq(path->text, "/"), with_limits);
 }
 
 /* The scope's own use still counts, because a container might make such a cgroup itself. */
 Usage usage_read_container(const CgroupPath *scope) {
         static const Metric cpu_limit[] = { METRIC_QUOTA, METRIC_PERIOD, METRIC_THROTTLED, METRIC_PERIODS,
                                             METRIC_THROTTLED_PERIODS };
-        Usage usage = usage_read(scope), inner;
-        CgroupPath below;
+        _cleanup_close_ int directory = open_directory(scope);
+        _cleanup_close_ int below =
+                directory < 0 ? directory : openat(directory, "container", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        Usage usage = read_usage(directory, /* is_root= */ false, /* with_limits= */ true), inner;
+        int64_t inner_limit = read_number(below, "memory.max");
 
-        if (TEXT_FORMAT(below.text, "%s/container", scope->text) < 0 ||
-            read_number(&below, "memory.max") < 0)
+        if (inner_limit < 0)
                 return usage;
 
-        read_cpu(&below, inner.of);
+        read_cpu(below, inner.of);
+        read_cpu_limit(below, inner.of);
         for (size_t i = 0; i < ELEMENTSOF(cpu_limit) && inner.of[METRIC_QUOTA] > 0; i++)
                 usage.of[cpu_limit[i]] = inner.of[cpu_limit[i]];
-        usage.of[METRIC_MEMORY_LIMIT] = usage.of[METRIC_MEMORY_LIMIT] ?: read_number(&below, "memory.max");
+        usage.of[METRIC_MEMORY_LIMIT] = usage.of[METRIC_MEMORY_LIMIT] ?: inner_limit;
         return usage;
 }
 
@@ -133,10 +157,15 @@ static PsiLine parse_psi_line(const char *line) {
                           psi_field(line, "avg60="), psi_field(line, "avg300=") };
 }
 
-Psi usage_read_psi(const CgroupPath *path, PsiResource resource) {
+void usage_read_psi(const CgroupPath *path, Psi ret[PSI_RESOURCE_COUNT]) {
+        static const char *const files[PSI_RESOURCE_COUNT] = { "cpu.pressure", "memory.pressure",
+                                                               "io.pressure" };
+        _cleanup_close_ int directory = open_directory(path);
         FileText file;
 
-        read_file(path, AT("%s.pressure", psi_resource_names[resource]), &file);
-        return (Psi){ parse_psi_line(strstr(file.text, "some ")),
-                      parse_psi_line(strstr(file.text, "full ")) };
+        for (PsiResource resource = 0; resource < PSI_RESOURCE_COUNT; resource++) {
+                read_file(directory, files[resource], &file);
+                ret[resource] = (Psi){ parse_psi_line(strstr(file.text, "some ")),
+                                       parse_psi_line(strstr(file.text, "full ")) };
+        }
 }

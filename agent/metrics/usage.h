@@ -37,7 +37,8 @@ typedef struct Usage {
         int64_t of[METRIC_COUNT];
 } Usage;
 
-Usage usage_read(const CgroupPath *path);
+/* Without with_limits, this skips the files for the limits, the OOM kills and the tasks. */
+Usage usage_read(const CgroupPath *path, bool with_limits);
 
 /* Like usage_read(), but also finds the limits where crun puts them, one cgroup further down. */
 Usage usage_read_container(const CgroupPath *scope);
@@ -68,4 +69,4 @@ typedef struct Psi {
 } Psi;
 
 /* Nothing is known if the kernel has PSI turned off. */
-Psi usage_read_psi(const CgroupPath *path, PsiResource resource);
+void usage_read_psi(const CgroupPath *path, Psi ret[PSI_RESOURCE_COUNT]);

@@ -73,7 +73,7 @@ static bool cgroup_has_processes(const Pod *pod, const Run *run) {
         _cleanup_(names_done) Names names = {};
         CgroupPath child;
 
-        if (directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names) < 0)
+        if (cgroup_list_children(&pod->record.cgroup, &names) < 0)
                 return true;
         FOREACH_ITEM(name, names)
                 if (cgroup_name_is_container(*name, run->id))

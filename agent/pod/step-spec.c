@@ -85,7 +85,7 @@ static int64_t container_memory_usage(const Pod *pod, const Run *run) {
         int64_t bytes = 0;
         CgroupPath child;
 
-        (void) directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names);
+        (void) cgroup_list_children(&pod->record.cgroup, &names);
         FOREACH_ITEM(name, names)
                 if (cgroup_name_is_container(*name, run->id) &&
                     TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) >= 0)

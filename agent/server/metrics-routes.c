@@ -255,9 +255,11 @@ static void on_sampled(void *userdata, const Snapshot *snapshot) {
 }
 
 static unsigned details_of_route(const char *route) {
+        const unsigned common = DETAIL_LIMITS | DETAIL_NETWORK | DETAIL_DISKS | DETAIL_PSI;
+
         if (streq(route, "stats/summary"))
-                return DETAIL_NETWORK | DETAIL_DISKS | DETAIL_PSI | DETAIL_RATES;
-        return streq(route, "metrics/cadvisor") ? DETAIL_NETWORK | DETAIL_DISKS | DETAIL_PSI | DETAIL_IO : 0;
+                return common | DETAIL_RATES;
+        return streq(route, "metrics/cadvisor") ? common | DETAIL_IO : 0;
 }
 
 int reply_metrics_route(HttpRequest *request, const ServerContext *server, const char *route) {
