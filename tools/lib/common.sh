@@ -9,7 +9,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelet
 build_packages=(
         autoconf automake bpftool clang gcc libc6-dev lowdown make pkgconf protobuf-c-compiler
         libbpf-dev libcgroup-dev libcmocka-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
-        libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev zlib1g-dev
+        libnftables-dev libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev tzdata zlib1g-dev
 )
 # To build keelet and to run its guest.
 # shellcheck disable=SC2034 # for the scripts that include this
