@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "volume/host-command.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <systemd/sd-bus.h>
 
@@ -11,10 +12,12 @@
 
 #define POLL_USEC (100 * USEC_PER_MSEC)
 #define KILL_USEC (2 * USEC_PER_SEC)
+#define OUTPUT_BYTES_MAX ((size_t) MIB)
 
 typedef struct Execution {
         const HostCommand *command;
         sd_bus *bus;
+        bool captures; /* see host_command_capture() */
         int output_fd;
         usec_t deadline;
         char *job; /* the D-Bus path of systemd's job */
@@ -77,7 +80,7 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_err
 }
 
 /* With plain ExecStart, systemd would expand variables in the arguments. */
-static int append_arguments(sd_bus_message *call, char **arguments) {
+static int append_arguments(sd_bus_message *call, char **arguments, bool may_fail) {
         int r = sd_bus_message_open_container(call, SD_BUS_TYPE_STRUCT, "sv");
 
         if (r >= 0)
@@ -93,7 +96,7 @@ static int append_arguments(sd_bus_message *call, char **arguments) {
         if (r >= 0)
                 r = sd_bus_message_append_strv(call, arguments);
         if (r >= 0)
-                r = sd_bus_message_append(call, "as", 1, "no-env-expand");
+                r = sd_bus_message_append(call, "as", may_fail ? 2 : 1, "no-env-expand", "ignore-failure");
         for (int level = 0; level < 4 && r >= 0; level++)
                 r = sd_bus_message_close_container(call);
         return r;
@@ -114,8 +117,12 @@ static int append_properties(sd_bus_message *call, const Execution *execution) {
                 r = sd_bus_message_append(call, "(sv)(sv)", "TimeoutStartUSec", "t",
                                           (uint64_t) (command->timeout + KILL_USEC), "TimeoutStopUSec", "t",
                                           (uint64_t) KILL_USEC);
+        /* Without AddRef, systemd would forget the unit before its exit status can be read. */
+        if (r >= 0 && execution->captures)
+                r = sd_bus_message_append(call, "(sv)(sv)", "AddRef", "b", true,
+                                          "StandardOutputFileDescriptor", "h", execution->output_fd);
         if (r >= 0)
-                r = append_arguments(call, command->arguments);
+                r = append_arguments(call, command->arguments, execution->captures);
         return r < 0 ? r : sd_bus_message_close_container(call);
 }
 
@@ -158,30 +165,69 @@ static int run_once(Execution *execution) {
         return r == -EINTR ? 0 : r;
 }
 
-int host_command_run(const HostCommand *command, Error *error) {
-        _cleanup_(execution_done) Execution execution = {
-                .command = command,
-                .output_fd = memfd_create("output", MFD_CLOEXEC),
-                .deadline = clock_monotonic() + command->timeout,
-                .error = error,
-        };
+static int execute(Execution *execution) {
         int r;
 
-        if (execution.output_fd < 0)
-                return error_set(error, negative_errno(), "%m");
+        execution->deadline = clock_monotonic() + execution->command->timeout;
+        execution->output_fd = memfd_create("output", MFD_CLOEXEC);
+        if (execution->output_fd < 0)
+                return error_set(execution->error, negative_errno(), "%m");
 
         /* Waits for the connection first. Sending a descriptor before it is ready would block, with no way
          * to give up. */
-        r = sd_bus_open_system(&execution.bus);
-        while (r >= 0 && !execution.finished && sd_bus_is_ready(execution.bus) <= 0)
-                r = run_once(&execution);
-        if (r >= 0 && !execution.finished)
-                r = start(&execution);
-        while (r >= 0 && !execution.finished)
-                r = run_once(&execution);
+        r = sd_bus_open_system(&execution->bus);
+        while (r >= 0 && !execution->finished && sd_bus_is_ready(execution->bus) <= 0)
+                r = run_once(execution);
+        if (r >= 0 && !execution->finished)
+                r = start(execution);
+        while (r >= 0 && !execution->finished)
+                r = run_once(execution);
 
-        if (!execution.finished)
-                return error_set(error, r,
+        if (!execution->finished)
+                return error_set(execution->error, r,
                                  "cannot reach systemd on the system bus: %m; check that dbus is running");
-        return execution.result;
+        return execution->result;
+}
+
+int host_command_run(const HostCommand *command, Error *error) {
+        _cleanup_(execution_done) Execution execution = { .command = command, .error = error };
+
+        return execute(&execution);
+}
+
+static int read_service_number(const Execution *execution, const char *property, int32_t *ret) {
+        _cleanup_free_ char *path = NULL;
+        int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", execution->command->unit, &path);
+
+        return r < 0 ? r
+                     : sd_bus_get_property_trivial(execution->bus, SYSTEMD_NAME, path,
+                                                   SYSTEMD_NAME ".Service", property, NULL,
+                                                   SD_BUS_TYPE_INT32, ret);
+}
+
+int host_command_capture(const HostCommand *command, CommandOutput *ret, Error *error) {
+        _cleanup_(execution_done)
+                Execution execution = { .command = command, .captures = true, .error = error };
+        int32_t code = 0, status = 0;
+        char *text = NULL;
+        int r = execute(&execution);
+
+        if (r < 0)
+                return r;
+
+        r = read_service_number(&execution, "ExecMainCode", &code);
+        if (r >= 0)
+                r = read_service_number(&execution, "ExecMainStatus", &status);
+        if (r >= 0 && code != CLD_EXITED)
+                return error_set(error, -EIO, "%s was killed; see journalctl -u %s", command->arguments[0],
+                                 command->unit);
+        if (r >= 0)
+                r = lseek(execution.output_fd, 0, SEEK_SET) < 0
+                            ? negative_errno()
+                            : stream_read(execution.output_fd, OUTPUT_BYTES_MAX, &text, NULL);
+        if (r < 0)
+                return error_set(error, r, "cannot learn how %s ended: %m", command->arguments[0]);
+
+        *ret = (CommandOutput){ status, text };
+        return 0;
 }

@@ -16,5 +16,17 @@ typedef struct HostCommand {
 } HostCommand;
 
 /* Blocks until the command ends, so run it on a helper thread. A failure's message is the command's standard
- * error. */
+ * error. -EBUSY if a unit of this name is still there. */
 int host_command_run(const HostCommand *command, Error *error);
+
+typedef struct CommandOutput {
+        int status;
+        char *text; /* its standard output and error */
+} CommandOutput;
+
+static inline void command_output_done(CommandOutput *output) {
+        output->text = mfree(output->text);
+}
+
+/* Like host_command_run(), but succeeds whatever status the command exits with. */
+int host_command_capture(const HostCommand *command, CommandOutput *ret, Error *error);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A thread plays both the bus and systemd, on a socket of the test's own. It runs no command. */
 #include <pthread.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <systemd/sd-bus.h>
@@ -13,17 +14,20 @@
 
 typedef struct Systemd {
         const char *refusal, *output;
-        const char *result; /* NULL for a job that never ends */
+        const char *result;   /* NULL for a job that never ends */
+        int32_t code, status; /* as waitid() gives them; with a code, the test captures the command */
 
         int listen_fd;
         char *argument; /* the command's second */
         bool expands;
+        CommandOutput captured;
 } Systemd;
 
 static void read_command(Systemd *systemd, sd_bus_message *call) {
         const char *argument, *flag;
 
-        if (sd_bus_message_read(call, "v", "a(sasas)", 1, NULL, 2, NULL, &argument, 1, &flag) > 0) {
+        if (sd_bus_message_read(call, "v", "a(sasas)", 1, NULL, 2, NULL, &argument, systemd->code ? 2 : 1,
+                                &flag, NULL) > 0) {
                 (void) text_replace(&systemd->argument, argument);
                 systemd->expands = !streq(flag, "no-env-expand");
         }
@@ -55,7 +59,12 @@ static void end_job(sd_bus *bus, const char *job, const char *result) {
 static int on_call(sd_bus_message *call, void *userdata, sd_bus_error *ret_error) {
         sd_bus *bus = sd_bus_message_get_bus(call);
         Systemd *systemd = userdata;
+        const char *property;
 
+        if (sd_bus_message_is_method_call(call, NULL, "Get") &&
+            sd_bus_message_read(call, "ss", NULL, &property) > 0)
+                return sd_bus_reply_method_return(
+                        call, "v", "i", streq(property, "ExecMainCode") ? systemd->code : systemd->status);
         if (sd_bus_message_is_method_call(call, NULL, "Hello"))
                 return sd_bus_reply_method_return(call, "s", ":1.2");
         if (!sd_bus_message_is_method_call(call, MANAGER, "StartTransientUnit"))
@@ -103,7 +112,8 @@ static int run(Systemd *systemd, HostCommand command, Error *error) {
         assert_int_equal(bind(fd, (const struct sockaddr *) &address, sizeof(address)) ?: listen(fd, 1), 0);
         systemd->listen_fd = fd;
         assert_int_equal(pthread_create(&thread, NULL, serve, systemd), 0);
-        r = host_command_run(&command, error);
+        r = systemd->code ? host_command_capture(&command, &systemd->captured, error)
+                          : host_command_run(&command, error);
         assert_int_equal(pthread_join(thread, NULL), 0);
         return r;
 }
@@ -154,12 +164,31 @@ static void test_without_a_bus(void **state) {
         assert_non_null(startswith(error.message, "cannot reach systemd"));
 }
 
+static void test_status_and_output_are_captured(void **state) {
+        Systemd exited = { .output = "a\nb\n", .result = "done", .code = CLD_EXITED, .status = 21 },
+                killed = { .result = "done", .code = CLD_KILLED, .status = SIGINT };
+        Error error;
+
+        assert_int_equal(run(&exited, (HostCommand){}, &error), 0);
+        assert_int_equal(exited.captured.status, 21);
+        expect_text("output", exited.captured.text, "a\nb\n");
+
+        /* The number of this signal is also blkid's status for a blank device. */
+        assert_int_equal(run(&killed, (HostCommand){}, &error), -EIO);
+        expect_text("message", error.message, "/command was killed; see journalctl -u test.service");
+
+        command_output_done(&exited.captured);
+        free(exited.argument);
+        free(killed.argument);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 IN_SCRATCH_DIRECTORY(test_arguments_arrive_as_they_are),
                 IN_SCRATCH_DIRECTORY(test_failures_are_explained),
                 IN_SCRATCH_DIRECTORY(test_a_command_that_hangs_is_left),
                 IN_SCRATCH_DIRECTORY(test_without_a_bus),
+                IN_SCRATCH_DIRECTORY(test_status_and_output_are_captured),
         };
 
         /* sd-bus would fall back to the machine's own. */
