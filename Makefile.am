@@ -820,6 +820,8 @@ libagent_a_SOURCES = \
 	agent/volume/kind.h \
 	agent/volume/local.c \
 	agent/volume/local.h \
+	agent/volume/lock.c \
+	agent/volume/lock.h \
 	agent/volume/mount.c \
 	agent/volume/mount.h \
 	agent/volume/nfs.c \

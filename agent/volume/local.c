@@ -1,18 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "volume/local.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/work.h"
 #include "keelet/control.h"
 #include "volume/block-device.h"
 #include "volume/hung-mount.h"
+#include "volume/lock.h"
 #include "volume/mount.h"
 #include "volume/ownership.h"
 
 #define LOCK_FILE KEELET_RUNTIME_DIR "/local-volumes.lock"
-#define LOCK_POLL_USEC (50 * USEC_PER_MSEC)
 
 int local_check(const Storage *storage, Error *error) {
         int r = path_check_responsive(storage->path, error);
@@ -38,40 +36,15 @@ int local_check(const Storage *storage, Error *error) {
 /* Locks one byte of the lock file, chosen by the directory's inode. Two directories that share a byte merely
  * take turns. A lock on the directory itself could be held for ever by a container that mounts it. */
 int local_lock(const Storage *storage, const char *lock_file) {
-        struct flock range = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1 };
-        _cleanup_close_ int fd = open(lock_file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         struct stat st;
 
-        if (fd < 0 || stat(storage->path, &st) < 0)
+        if (stat(storage->path, &st) < 0)
                 return negative_errno();
-        range.l_start = (off_t) ((st.st_ino ^ ((uint64_t) st.st_dev << 32)) % INT64_MAX);
-
-        while (fcntl(fd, F_OFD_SETLK, &range) < 0) {
-                if (errno != EAGAIN)
-                        return negative_errno();
-                if (work_is_cancelled())
-                        return -ECANCELED;
-                (void) usleep(LOCK_POLL_USEC);
-        }
-        return TAKE_FD(fd);
-}
-
-static int bind_directory(const char *source, const char *target) {
-        _cleanup_close_ int fd = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-        if (fd < 0)
-                return negative_errno();
-        return directory_make(target, 0750) ?: mount_bind(fd, target);
+        return lock_acquire(lock_file, st.st_ino ^ ((uint64_t) st.st_dev << 32));
 }
 
 static int local_mount(const Storage *storage, const char *target, bool read_only, Error *error) {
-        int r = mount_exists(target) ? 0 : bind_directory(storage->path, target);
-
-        /* A bind mount takes no options, so they need a second call. An earlier try may have ended between
-         * the two. */
-        if (r >= 0)
-                r = mount_restrict(target, &storage->mount_options, read_only);
-        return r < 0 ? error_set(error, r, "cannot bind %s on %s: %m", storage->path, target) : 0;
+        return mount_bind_directory(storage->path, target, &storage->mount_options, read_only, error);
 }
 
 /* Returns 1 if any pod has the volume's directory mounted, 0 if none has. */

@@ -63,6 +63,25 @@ int mount_restrict(const char *path, const StringList *options, bool read_only) 
                                                                                            : 0;
 }
 
+static int bind_directory(const char *source, const char *target) {
+        _cleanup_close_ int fd = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+        if (fd < 0)
+                return negative_errno();
+        return directory_make(target, 0750) ?: mount_bind(fd, target);
+}
+
+int mount_bind_directory(const char *source, const char *target, const StringList *options, bool read_only,
+                         Error *error) {
+        int r = mount_exists(target) ? 0 : bind_directory(source, target);
+
+        /* A bind mount takes no options, so they need a second call. An earlier try may have ended between
+         * the two. */
+        if (r >= 0)
+                r = mount_restrict(target, options, read_only);
+        return r < 0 ? error_set(error, r, "cannot bind %s on %s: %m", source, target) : 0;
+}
+
 static int detach_top(const char *path) {
         if (umount2(path, UMOUNT_NOFOLLOW) == 0)
                 return 0;
