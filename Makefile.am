@@ -108,6 +108,8 @@ libagent_a_SOURCES = \
 	agent/api/pod/resources.h \
 	agent/api/pod/restart-rules.c \
 	agent/api/pod/restart-rules.h \
+	agent/api/pod/scsi.c \
+	agent/api/pod/scsi.h \
 	agent/api/pod/security.c \
 	agent/api/pod/spec.c \
 	agent/api/pod/spec.h \
