@@ -712,6 +712,27 @@ libagent_a_SOURCES = \
 	agent/resource/topology-manager.h \
 	agent/resource/user-namespaces.c \
 	agent/resource/user-namespaces.h \
+	agent/scsi/chap.c \
+	agent/scsi/chap.h \
+	agent/scsi/command.c \
+	agent/scsi/command.h \
+	agent/scsi/directory.c \
+	agent/scsi/directory.h \
+	agent/scsi/disks.c \
+	agent/scsi/disks.h \
+	agent/scsi/fc.c \
+	agent/scsi/file-system.c \
+	agent/scsi/file-system.h \
+	agent/scsi/iscsi.c \
+	agent/scsi/iscsiadm.c \
+	agent/scsi/iscsiadm.h \
+	agent/scsi/names.c \
+	agent/scsi/names.h \
+	agent/scsi/sessions.c \
+	agent/scsi/sessions.h \
+	agent/scsi/transport.h \
+	agent/scsi/volume.c \
+	agent/scsi/volume.h \
 	agent/server/access.c \
 	agent/server/access.h \
 	agent/server/context.h \

@@ -452,6 +452,18 @@ void schema_check_memory(const Arena *arena, Problems *problems) {
                 problem_error(problems, "", "out of memory");
 }
 
+void string_list_append(Arena *arena, StringList *list, const char *text) {
+        const char **items = arena_new(arena, const char *, list->count + 2),
+                   *copy = arena_strdup(arena, text);
+
+        if (!items || !copy)
+                return;
+        for (size_t i = 0; i < list->count; i++)
+                items[i] = list->items[i];
+        items[list->count++] = copy;
+        list->items = items;
+}
+
 const char *string_map_get(const StringMap *map, const char *key) {
         FOREACH_ITEM(pair, *map)
                 if (streq(pair->key, key))

@@ -118,6 +118,9 @@ void schema_add_validation(Problems *decoded, const Problems *validated);
 /* Reports an error if the arena ran out of memory. Call it after all decoding and defaulting. */
 void schema_check_memory(const Arena *arena, Problems *problems);
 
+/* Moves the list into the arena, with a copy of the text added, and a NULL after that. */
+void string_list_append(Arena *arena, StringList *list, const char *text);
+
 const char *string_map_get(const StringMap *map, const char *key);
 
 /* Copies into the map each pair of "other" whose key the map lacks. */

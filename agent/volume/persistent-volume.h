@@ -11,6 +11,8 @@ typedef enum StorageType {
         STORAGE_LOCAL,
         STORAGE_NFS,
         STORAGE_CSI,
+        STORAGE_ISCSI,
+        STORAGE_FC,
 } StorageType;
 
 typedef enum AccessMode {
@@ -32,14 +34,16 @@ typedef struct CsiSource {
         SecretReference stage_secret, publish_secret, expand_secret;
 } CsiSource;
 
-/* Storage that is not keelet's to delete: a PersistentVolume, or what a pod's own hostPath, nfs or csi
- * volume names. */
+/* Storage that is not keelet's to delete: a PersistentVolume, or what a pod's own hostPath, nfs, iscsi,
+ * fc or csi volume names. */
 typedef struct Storage {
         StorageType type;
         const char *name; /* of the PersistentVolume; NULL without one */
         const char *path, *server;
         HostPathType host_path_type;
         CsiSource csi;
+        const ScsiSource *scsi;
+        SecretReference chap_secret; /* its namespace is NULL if it is the pod's */
         ARRAY(AccessMode) access_modes;
         bool read_only;
         bool is_block;            /* volumeMode is Block */
@@ -48,9 +52,14 @@ typedef struct Storage {
         OptionalInt group; /* a supplemental group for the containers that use it */
 } Storage;
 
-/* The storage of a hostPath, nfs or csi volume of a pod in this namespace, copied into the arena. Any other
- * volume gives STORAGE_NONE. */
+/* The storage of a hostPath, nfs, iscsi, fc or csi volume of a pod in this namespace, copied into the arena.
+ * Any other volume gives STORAGE_NONE. */
 Storage storage_of_volume(Arena *arena, const Volume *volume, const char *namespace);
+
+/* Whether agent/csi sets the storage up, once for the node and then for each pod. */
+static inline bool storage_is_staged(const Storage *storage) {
+        return storage->type == STORAGE_CSI || storage->scsi;
+}
 
 bool storage_has_access_mode(const Storage *storage, AccessMode mode);
 
