@@ -321,6 +321,8 @@ libagent_a_SOURCES = \
 	agent/csi/expansion.c \
 	agent/csi/files.c \
 	agent/csi/files.h \
+	agent/csi/handlers.h \
+	agent/csi/in-tree.c \
 	agent/csi/manager.c \
 	agent/csi/manager.h \
 	agent/csi/operation.c \
@@ -1003,6 +1005,7 @@ MANUAL = \
 	docs/using/eviction.md \
 	docs/using/getting-started.md \
 	docs/using/install.md \
+	docs/using/iscsi-fc.md \
 	docs/using/kubeadm.md \
 	docs/using/lifecycle.md \
 	docs/using/memory.md \
@@ -1098,6 +1101,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-runtime-faults \
 	tests/unit/test-agent-runtimes \
 	tests/unit/test-agent-scheduling \
+	tests/unit/test-agent-scsi \
 	tests/unit/test-agent-services \
 	tests/unit/test-agent-shutdown \
 	tests/unit/test-agent-start \
@@ -1197,6 +1201,7 @@ UNIT_TESTS = \
 	tests/unit/test-resource-manager \
 	tests/unit/test-sawtooth \
 	tests/unit/test-schedule \
+	tests/unit/test-scsi \
 	tests/unit/test-selection \
 	tests/unit/test-service \
 	tests/unit/test-shortage \
@@ -1236,6 +1241,7 @@ libfakenode_a_SOURCES = tests/unit/fake-child.c tests/unit/fake-child.h \
 	tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
 	tests/unit/fake-node.h tests/unit/fake-nftables.c tests/unit/fake-nftables.h \
 	tests/unit/workload-scene.c tests/unit/workload-scene.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h \
+	tests/unit/fake-scsi.c tests/unit/fake-scsi.h \
 	tests/unit/fake-runtime-calls.c tests/unit/fake-runtime-internal.h tests/unit/fake-runtime-methods.c
 FAKED_FUNCTIONS = $(shell $(SED) -n 's/^DECLARE_FAKE(\(.*\));$$/\1/p' $(libfakenode_a_SOURCES:%=$(srcdir)/%))
 $(AGENT_TESTS): libfakenode.a

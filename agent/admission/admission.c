@@ -151,6 +151,9 @@ static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy,
                 else if (volume->type == VOLUME_CSI)
                         problem_refusal(problems, AT("spec.volumes[%td].csi", volume - spec->volumes.items),
                                         "a static pod cannot have a CSI volume; remove this to run the pod");
+                else if (volume->type == VOLUME_SCSI && volume->scsi->secret_name && policy->in_cluster)
+                        refuse_object(problems, &(ObjectRef){ OBJECT_SECRET, volume->scsi->secret_name },
+                                      AT("spec.volumes[%td].iscsi.secretRef", volume - spec->volumes.items));
         FOREACH_ITEM(container, spec->all_containers)
                 if (container->devices.count > 0)
                         problem_refusal(

@@ -2,6 +2,7 @@
 #include "cluster/volumes-in-use.h"
 
 #include "base/log.h"
+#include "scsi/names.h"
 #include "volume/csi-paths.h"
 #include "volume/directories.h"
 #include "volume/mount.h"
@@ -40,6 +41,23 @@ static int length_through(const char *path, const char *component) {
         return (int) (strchrnul(component, '/') - path);
 }
 
+/* Returns whether the mount is in the directory of an iSCSI or Fibre Channel volume. */
+static bool add_scsi_mount(VolumeScan *scan, const char *path) {
+        for (ScsiKind kind = 0; kind < SCSI_KIND_COUNT; kind++) {
+                const char *handle = after(path, AT("/plugins/%s/", scsi_plugin_names[kind]));
+
+                if (!handle)
+                        continue;
+                /* The mount of a raw block volume is named by its pod. */
+                json_append(&scan->scsi_mounts,
+                            json_text(startswith(handle, SCSI_BLOCK_PREFIX)
+                                              ? FILE_PATH("%.*s", (int) (strrchr(path, '/') - path), path)
+                                              : path));
+                return true;
+        }
+        return false;
+}
+
 /* Looks at mounts under any root directory, since the kubelet may have had another than keelet. */
 static void add_mount(VolumeScan *scan, const char *path) {
         const char *target = after(path, "/volumes/" PLUGIN_CSI "/"),
@@ -55,7 +73,8 @@ static void add_mount(VolumeScan *scan, const char *path) {
         } else if (driver)
                 add_csi_volume(scan,
                                FILE_PATH("%.*s", length_through(path, after(driver, "/") ?: driver), path));
-        else if (strstr(path, PLUGINS_DIR) && !strstr(path, PLUGINS_DIR "local-volume/"))
+        else if (!add_scsi_mount(scan, path) && strstr(path, PLUGINS_DIR) &&
+                 !strstr(path, PLUGINS_DIR "local-volume/"))
                 scan->has_others = true;
 }
 
@@ -66,12 +85,21 @@ static bool keelet_mounts(const char *plugin) {
         return false;
 }
 
+static bool is_named_by_mount(const VolumeScan *scan, const VolumeDirectory *volume) {
+        FOREACH_JSON(directory, scan->scsi_mounts)
+                if (volume->is_device || mount_is_bind_of(json_string_value(directory), volume->path))
+                        return true;
+        return false;
+}
+
 /* A container keeps its own mount of a volume that was unmounted on the host. So a volume also counts for as
  * long as its pod's directory has it. */
 static void add_directory(void *userdata, const VolumeDirectory *volume) {
         VolumeScan *scan = userdata;
 
-        if (!streq(volume->plugin, PLUGIN_CSI))
+        if (TEXT_IN(volume->plugin, PLUGIN_ISCSI, PLUGIN_FC))
+                scan->has_unnamed_scsi = scan->has_unnamed_scsi || !is_named_by_mount(scan, volume);
+        else if (!streq(volume->plugin, PLUGIN_CSI))
                 scan->has_others = scan->has_others || !keelet_mounts(volume->plugin);
         else /* A kubelet creates the directory before the data file, so one without it need not have a
                 volume. */
@@ -115,6 +143,7 @@ static void on_scanned(void *userdata, int result, const Error *error) {
 static void forget_scan(VolumesInUse *volumes) {
         free(volumes->scan.root_dir);
         json_decref(volumes->scan.csi_names);
+        json_decref(volumes->scan.scsi_mounts);
         json_decref(TAKE_PTR(volumes->scanned_for));
         volumes->scan = (VolumeScan){};
         volumes->has_scan = false;
@@ -150,7 +179,7 @@ usec_t volumes_in_use_scan(VolumesInUse *volumes, sd_event *event, const char *r
 
         if (now >= volumes->scan_due || !json_equal(others, volumes->scanned_for)) {
                 forget_scan(volumes);
-                volumes->scan = (VolumeScan){ strdup(root_dir), json_array() };
+                volumes->scan = (VolumeScan){ strdup(root_dir), json_array(), .scsi_mounts = json_array() };
                 volumes->scanned_for = TAKE_PTR(others);
                 volumes->scan_due = now + SCAN_INTERVAL_USEC;
                 if (volumes->scan.root_dir)
@@ -159,12 +188,22 @@ usec_t volumes_in_use_scan(VolumesInUse *volumes, sd_event *event, const char *r
         return volumes->scan_due;
 }
 
+static bool has_scsi_volume(const VolumeScan *scan, ScsiKind kind, const char *name) {
+        FOREACH_JSON(directory, scan->scsi_mounts)
+                if (scsi_handle_has_unique_name(kind, json_string_value(directory), name))
+                        return true;
+        return scan->has_unnamed_scsi;
+}
+
 static bool may_be_in_use(const VolumesInUse *volumes, const char *name) {
         if (!volumes->has_scan || !json_has_string(volumes->scanned_for, name))
                 return true;
         if (startswith(name, CSI_UNIQUE_NAME_PREFIX))
                 return !isempty(volumes->scan.unnamed_csi.text) ||
                        json_has_string(volumes->scan.csi_names, name);
+        for (ScsiKind kind = 0; kind < SCSI_KIND_COUNT; kind++)
+                if (startswith(name, AT("%s/", scsi_plugin_names[kind])))
+                        return has_scsi_volume(&volumes->scan, kind, name);
         return volumes->scan.has_others;
 }
 

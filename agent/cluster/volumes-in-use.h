@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Decides the Node's status.volumesInUse. A name that leaves that list allows the control plane to detach
  * the disk. So the list has the volumes that agent/csi needs or has yet to unstage. Any other name, such as
- * a kubelet's iSCSI volume, stays until a scan of the node shows no trace of its volume. */
+ * a kubelet's FlexVolume, stays until a scan of the node shows no trace of its volume. */
 #pragma once
 
 #include "base/json.h"
@@ -14,7 +14,9 @@ typedef struct VolumeScan {
         json_t *csi_names;     /* as in volumesInUse */
         FieldPath unnamed_csi; /* the directory of a mounted one whose vol_data.json cannot be read, or empty
                                 */
-        bool has_others;       /* such as iSCSI, whose names cannot be told from their paths */
+        json_t *scsi_mounts;   /* the directories of mounted iSCSI and Fibre Channel volumes */
+        bool has_unnamed_scsi; /* a pod's directory has such a volume, and no mount shows which it is */
+        bool has_others;       /* of kinds whose names cannot be told from their paths */
 } VolumeScan;
 
 /* One with only the first three members set is ready for use. */

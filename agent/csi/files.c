@@ -14,10 +14,12 @@ static FilePath block_path(const CsiVolume *volume, const char *kind) {
                          volume->directory, kind, volume->block_name);
 }
 
-/* The directory that has the target, or for a raw block volume the link to the target. */
-static FilePath path_in_pod(const Publication *publication) {
-        return file_path("%s/%s/" PLUGIN_CSI "/%s", publication->pod_directory,
-                         publication->volume->block_name ? "volumeDevices" : "volumes", publication->name);
+FilePath csi_path_in_pod(const Publication *publication) {
+        const CsiVolume *volume = publication->volume;
+
+        return file_path("%s/%s/" PLUGIN_PREFIX "%s/%s", publication->pod_directory,
+                         volume->block_name ? "volumeDevices" : "volumes",
+                         volume->is_in_tree ? scsi_kind_names[volume->scsi_kind] : "csi", publication->name);
 }
 
 FilePath csi_staging_path(const CsiVolume *volume) {
@@ -30,14 +32,17 @@ FilePath csi_block_targets_directory(const CsiVolume *volume) {
 }
 
 FilePath csi_device_mounts_directory(const CsiVolume *volume) {
-        return file_path("%s/dev", volume->directory);
+        return file_path("%s%s", volume->directory, volume->is_in_tree ? "" : "/dev");
 }
 
 FilePath csi_target_path(const Publication *publication) {
+        if (publication->volume->is_in_tree)
+                return publication->volume->block_name ? csi_device_mount_path(publication)
+                                                       : csi_path_in_pod(publication);
         if (publication->volume->block_name)
                 return file_path("%s/%s", csi_block_targets_directory(publication->volume).text,
                                  publication->pod_uid);
-        return file_path("%s" CSI_TARGET, path_in_pod(publication).text);
+        return file_path("%s" CSI_TARGET, csi_path_in_pod(publication).text);
 }
 
 FilePath csi_device_mount_path(const Publication *publication) {
@@ -149,7 +154,7 @@ int csi_staging_remove(const CsiVolume *volume, Error *error) {
 
 int csi_target_prepare(const Publication *publication, const char *node_name, Error *error) {
         const CsiVolume *volume = publication->volume;
-        const FilePath target = csi_target_path(publication), in_pod = path_in_pod(publication);
+        const FilePath target = csi_target_path(publication), in_pod = csi_path_in_pod(publication);
 
         if (volume->block_name)
                 return block_device_link(target.text, in_pod.text, error) ?: parent_make(target.text, error);
@@ -168,6 +173,6 @@ int csi_target_release(const Publication *publication, Error *error) {
 int csi_target_remove(const Publication *publication, Error *error) {
         if (publication->volume->block_name)
                 return entry_remove(csi_target_path(publication).text, error)
-                               ?: entry_remove(path_in_pod(publication).text, error);
-        return csi_directory_remove(path_in_pod(publication).text, CSI_TARGET, error);
+                               ?: entry_remove(csi_path_in_pod(publication).text, error);
+        return csi_directory_remove(csi_path_in_pod(publication).text, CSI_TARGET, error);
 }

@@ -9,6 +9,8 @@
 
 FilePath csi_staging_path(const CsiVolume *volume);
 FilePath csi_target_path(const Publication *publication);
+/* The directory that has the target or is the target, or for a raw block volume the link to the device. */
+FilePath csi_path_in_pod(const Publication *publication);
 /* The directory that has a raw block volume's targets, and the one that has its device mounts. Each entry is
  * named by a pod's UID. */
 FilePath csi_block_targets_directory(const CsiVolume *volume);

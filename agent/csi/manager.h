@@ -6,6 +6,7 @@
 
 #include "base/progress.h"
 #include "csi/drivers.h"
+#include "csi/handlers.h"
 #include "csi/table.h"
 #include "kube-client/client.h"
 #include "node/node.h"
@@ -13,15 +14,15 @@
 typedef struct CsiManager CsiManager;
 
 /* Reads from the disk what an earlier agent has staged and published. Free the manager even after a failure.
- * on_change is called when a pod may have got further, or the Node may have something to report. */
-int csi_manager_new(const Node *node, PluginRegistry *registry, Callback on_change, void *userdata,
+ */
+int csi_manager_new(const Node *node, PluginRegistry *registry, const CsiHandlers *handlers,
                     CsiManager **ret);
 /* Leaves all volumes mounted. */
 CsiManager *csi_manager_free(CsiManager *manager);
 
 /* For pods */
 
-/* Has the volume of a VolumeSetup with STORAGE_CSI published for the pod. It can be repeated. */
+/* Has the volume of a VolumeSetup with storage_is_staged() published for the pod. It can be repeated. */
 int csi_manager_want(CsiManager *manager, const PodRecord *record, const VolumeSetup *setup, Error *error);
 
 /* Whether containers may be created with the pod's volume of this VolumeLocation.name. PROGRESS_DONE if
@@ -33,10 +34,11 @@ Progress csi_manager_release(CsiManager *manager, const char *pod_uid, Error *er
 
 bool csi_manager_has_pod(const CsiManager *manager, const char *pod_uid);
 
-/* Call it once the API server has listed the node's pods. Releases the volumes of the pods for which
- * has_pod() is false. Until then, a volume that was found staged and without a pod stays staged. */
-void csi_manager_release_orphans(CsiManager *manager, bool (*has_pod)(const char *uid, void *userdata),
-                                 void *userdata);
+/* Call it once the API server has listed the node's pods, or for the in-tree volumes once all sources of
+ * pods are read. Releases the volumes of the pods for which has_pod() is false. Until then, a volume that
+ * was found staged and without a pod stays staged. */
+void csi_manager_release_orphans(CsiManager *manager, bool in_tree,
+                                 bool (*has_pod)(const char *uid, void *userdata), void *userdata);
 
 /* Whether a volume that its last pod has left since this time is still to be unstaged. */
 bool csi_manager_is_unstaging(const CsiManager *manager, usec_t since);

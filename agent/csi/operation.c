@@ -200,7 +200,7 @@ int csi_task_get_capabilities(CsiOperation *operation, Error *error) {
 
 static int on_secret(CsiOperation *operation, json_t *object, Error *error) {
         operation->secret = data_object_decode(OBJECT_SECRET, object);
-        return operation->secret ? 0 : error_set(error, -EBADMSG, "the driver's Secret cannot be decoded");
+        return operation->secret ? 0 : error_set(error, -EBADMSG, "the volume's Secret cannot be decoded");
 }
 
 int csi_operation_get_secret(CsiOperation *operation, const SecretReference *reference, Error *error) {
@@ -212,7 +212,7 @@ int csi_operation_get_secret(CsiOperation *operation, const SecretReference *ref
                                  strempty(reference->namespace), reference->name);
 
         return csi_operation_request(
-                operation, "getting the driver's Secret", API_GET,
+                operation, "getting the volume's Secret", API_GET,
                 AT("/api/v1/namespaces/%s/secrets/%s", reference->namespace, reference->name), NULL,
                 on_secret, error);
 }

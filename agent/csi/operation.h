@@ -6,6 +6,7 @@
 #include "base/work.h"
 #include "csi/driver-spec.h"
 #include "csi/drivers.h"
+#include "csi/handlers.h"
 #include "csi/table.h"
 #include "kube-client/client.h"
 #include "node/node.h"
@@ -26,6 +27,7 @@ typedef struct CsiContext {
         CsiDrivers drivers;
         ApiClient *api; /* NULL without a cluster */
         CsiDriverSpecs specs;
+        CsiHandlers handlers;
 
         /* Called when an operation has ended, with NULL for a success. It must free the operation. */
         void (*on_done)(void *userdata, CsiOperation *operation, const Error *error);

@@ -34,17 +34,24 @@ const char *csi_obstacle(const Publication *publication, const CsiPlanInputs *in
                                ? "the driver needs a CSIDriver object with Ephemeral among its volumeLifecycleModes"
                                : "the driver's CSIDriver object lacks Persistent among its volumeLifecycleModes";
         if (inputs->has_other_staging && volume->state == MOUNT_ABSENT)
-                return "waiting for another PersistentVolume with the same name or volumeHandle to be unstaged";
+                return volume->is_in_tree
+                               ? "waiting for another volume with the same disk to be unmounted"
+                               : "waiting for another PersistentVolume with the same name or volumeHandle to be unstaged";
         if (publication->state == MOUNT_ABSENT &&
             storage_has_access_mode(&publication->use->storage, ACCESS_READ_WRITE_ONCE_POD) &&
             is_used_by_another_pod(publication))
                 return "volume uses the ReadWriteOncePod access mode and is already in use by another pod";
 
+        /* No controller attaches the volumes of a static pod. */
+        if (!publication->use->spec->assigned)
+                return NULL;
         /* The attach/detach controller may detach any volume that the Node does not list as in use. */
         if (volume->is_attachable && !volume->is_reported)
                 return "waiting for the API server to add it to the Node's volumesInUse";
         if (volume->is_attachable && !inputs->is_attached)
-                return "waiting for it to be attached; see its VolumeAttachment";
+                return volume->is_in_tree
+                               ? "waiting for the control plane to add it to the Node's volumesAttached; check whether another node has it"
+                               : "waiting for it to be attached; see its VolumeAttachment";
         return NULL;
 }
 

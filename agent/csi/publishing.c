@@ -105,13 +105,13 @@ static int remove_target(CsiOperation *operation, Error *error) {
         return csi_operation_work(operation, "removing the target", remove_files, error);
 }
 
-static int mark_unpublished(CsiOperation *operation, Error *error) {
+int csi_task_mark_unpublished(CsiOperation *operation, Error *error) {
         operation->publication->state = MOUNT_ABSENT;
         return 0;
 }
 
 static int on_published(CsiOperation *operation, const GrpcReply *reply, Error *error) {
-        static CsiTask *const clean_up[] = { remove_target, mark_unpublished, NULL };
+        static CsiTask *const clean_up[] = { remove_target, csi_task_mark_unpublished, NULL };
 
         return csi_operation_handle_set_up(operation, reply, clean_up, error);
 }
@@ -167,7 +167,7 @@ static int give_to_pod(CsiOperation *operation, Error *error) {
                        : 0;
 }
 
-static int mark_published(CsiOperation *operation, Error *error) {
+int csi_task_mark_published(CsiOperation *operation, Error *error) {
         Publication *publication = operation->publication;
         CsiVolume *volume = operation->volume;
 
@@ -198,7 +198,7 @@ CsiTask *const csi_publish_tasks[] = {
         prepare_target,
         call_publish,
         give_to_pod,
-        mark_published,
+        csi_task_mark_published,
         NULL,
 };
 
@@ -206,7 +206,7 @@ static int unmount_own(void *userdata, Error *error) {
         return csi_target_release(((const CsiOperation *) userdata)->publication, error);
 }
 
-static int release_target(CsiOperation *operation, Error *error) {
+int csi_task_release_target(CsiOperation *operation, Error *error) {
         operation->publication->state = MOUNT_UNCERTAIN;
         operation->publication->was_mounted = false;
         operation->volume->unpublished_at = clock_monotonic();
@@ -222,5 +222,5 @@ static int call_unpublish(CsiOperation *operation, Error *error) {
                 NULL, error);
 }
 
-CsiTask *const csi_unpublish_tasks[] = { release_target, call_unpublish, remove_target, mark_unpublished,
-                                         NULL };
+CsiTask *const csi_unpublish_tasks[] = { csi_task_release_target, call_unpublish, remove_target,
+                                         csi_task_mark_unpublished, NULL };

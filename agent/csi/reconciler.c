@@ -15,7 +15,7 @@ void csi_reconcile_soon(CsiManager *manager) {
 static bool has_other_staging(const CsiManager *manager, const CsiVolume *volume) {
         FOREACH_TAILQ(other, &manager->table, volumes)
                 if (other != volume && (other->state != MOUNT_ABSENT || other->operation) &&
-                    (streq(other->unique_name, volume->unique_name) ||
+                    (csi_volume_has_unique_name(other, volume->unique_name) ||
                      streq(other->directory, volume->directory)))
                         return true;
         return false;
@@ -24,11 +24,12 @@ static bool has_other_staging(const CsiManager *manager, const CsiVolume *volume
 CsiPlanInputs csi_plan_inputs(const CsiManager *manager, const CsiVolume *volume) {
         return (CsiPlanInputs){
                 .now = clock_monotonic(),
-                .has_driver = csi_drivers_find(&manager->context.drivers, volume->driver),
-                .has_driver_specs = manager->context.specs.by_name,
+                .has_driver =
+                        volume->is_in_tree || csi_drivers_find(&manager->context.drivers, volume->driver),
+                .has_driver_specs = volume->is_in_tree || manager->context.specs.by_name,
                 .spec = json_object_get(manager->context.specs.by_name, volume->driver),
                 .is_attached = json_object_get(manager->attached, volume->unique_name),
-                .knows_all_pods = manager->knows_all_pods,
+                .knows_all_pods = manager->knows_all_pods[volume->is_in_tree],
                 .has_other_staging = volume->state == MOUNT_ABSENT && has_other_staging(manager, volume),
         };
 }
@@ -118,7 +119,8 @@ static void interrupt_if_outdated(CsiVolume *volume, const CsiPlanInputs *inputs
                 if (operation->action == CSI_READ_STATS)
                         volume->stats = (CsiStats){};
                 csi_operation_free(operation);
-        } else if (operation->work && operation->action == CSI_PUBLISH && is_released)
+        } else if (operation->work && is_released &&
+                   (operation->action == CSI_PUBLISH || operation->action == CSI_STAGE))
                 work_cancel(operation->work);
 }
 
@@ -139,11 +141,16 @@ void csi_check_mount(CsiManager *manager, Publication *publication) {
 }
 
 static void update_volume(CsiVolume *volume, const CsiPlanInputs *inputs) {
+        if (volume->is_in_tree && !volume->block_name && volume->state == MOUNT_READY &&
+            !mount_exists(volume->directory))
+                volume->state = MOUNT_UNCERTAIN;
+
         for (Publication *publication = TAILQ_FIRST(&volume->publications), *next; publication;
              publication = next) {
                 next = TAILQ_NEXT(publication, publications);
 
-                if (publication->intent == PUBLICATION_WANTED && inputs->has_driver_specs)
+                if (publication->intent == PUBLICATION_WANTED && inputs->has_driver_specs &&
+                    !volume->is_in_tree)
                         volume->is_attachable =
                                 !volume->is_inline && csi_spec_requires_attachment(inputs->spec);
                 if (publication->intent == PUBLICATION_RELEASED && publication->state == MOUNT_ABSENT &&
@@ -154,10 +161,13 @@ static void update_volume(CsiVolume *volume, const CsiPlanInputs *inputs) {
 
 /* Returns when to plan again. May remove the volume. */
 static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
-        static CsiTask *const *const tasks[CSI_ACTION_COUNT] = {
-                [CSI_STAGE] = csi_stage_tasks,         [CSI_PUBLISH] = csi_publish_tasks,
-                [CSI_EXPAND] = csi_expand_tasks,       [CSI_READ_STATS] = csi_stats_tasks,
-                [CSI_UNPUBLISH] = csi_unpublish_tasks, [CSI_UNSTAGE] = csi_unstage_tasks,
+        static CsiTask *const *const tasks[CSI_ACTION_COUNT][2] = {
+                [CSI_STAGE] = { csi_stage_tasks, in_tree_stage_tasks },
+                [CSI_PUBLISH] = { csi_publish_tasks, in_tree_publish_tasks },
+                [CSI_EXPAND] = { csi_expand_tasks },
+                [CSI_READ_STATS] = { csi_stats_tasks },
+                [CSI_UNPUBLISH] = { csi_unpublish_tasks, in_tree_unpublish_tasks },
+                [CSI_UNSTAGE] = { csi_unstage_tasks, in_tree_unstage_tasks },
         };
         const CsiPlanInputs inputs = csi_plan_inputs(manager, volume);
         CsiStep step;
@@ -180,7 +190,7 @@ static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
         if (step.action == CSI_WAIT)
                 return step.until;
         if (csi_operation_start(&manager->context, step.action, volume, step.publication,
-                                tasks[step.action]) < 0)
+                                tasks[step.action][volume->is_in_tree]) < 0)
                 return inputs.now + NO_MEMORY_RETRY_USEC;
         return USEC_INFINITY;
 }
@@ -196,5 +206,5 @@ void csi_reconcile(void *userdata) {
         if (!manager->has_changed)
                 return;
         manager->has_changed = false;
-        manager->on_change(manager->userdata);
+        manager->context.handlers.on_change(manager->context.handlers.userdata);
 }

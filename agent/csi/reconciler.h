@@ -11,12 +11,9 @@ typedef struct CsiManager {
         CsiTable table;
         Timer timer; /* calls csi_reconcile() */
 
-        json_t *attached; /* has a member for each name in the Node's volumesAttached */
-        bool knows_all_pods;
-
-        Callback on_change;
-        void *userdata;
-        bool has_changed; /* since on_change was last called */
+        json_t *attached;       /* has a member for each name in the Node's volumesAttached */
+        bool knows_all_pods[2]; /* by CsiVolume.is_in_tree */
+        bool has_changed;       /* since CsiHandlers.on_change was last called */
 } CsiManager;
 
 CsiPlanInputs csi_plan_inputs(const CsiManager *manager, const CsiVolume *volume);

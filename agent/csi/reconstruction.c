@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "csi/files.h"
+#include "scsi/directory.h"
+#include "scsi/names.h"
 #include "volume/csi-paths.h"
 #include "volume/directories.h"
 #include "volume/mount.h"
@@ -73,32 +75,76 @@ static void add_publication(Reconstruction *reconstruction, CsiVolume *volume, c
         publication->was_mounted = mount_exists(csi_target_path(publication).text);
 }
 
+/* Only its mount tells which in-tree volume a pod's directory has. */
+static CsiVolume *find_mounted_volume(const CsiTable *table, const VolumeDirectory *directory) {
+        const char *kind = startswith(directory->plugin, PLUGIN_PREFIX);
+
+        FOREACH_TAILQ(volume, table, volumes)
+                if (volume->is_in_tree && streq(kind, scsi_kind_names[volume->scsi_kind]) &&
+                    mount_is_bind_of(volume->directory, directory->path))
+                        return volume;
+        return NULL;
+}
+
 static void recover_publication(void *userdata, const VolumeDirectory *directory) {
         Reconstruction *reconstruction = userdata;
+        CsiVolume *volume;
 
-        if (streq(directory->plugin, PLUGIN_CSI))
-                add_publication(reconstruction,
-                                directory->is_device ? recover_block_volume(reconstruction, directory->name)
-                                                     : recover_volume(reconstruction, directory->path, NULL),
-                                reconstruction->pod_uid, directory->name);
+        if (!streq(directory->plugin, PLUGIN_CSI))
+                volume = find_mounted_volume(reconstruction->table, directory);
+        else if (directory->is_device)
+                volume = recover_block_volume(reconstruction, directory->name);
+        else
+                volume = recover_volume(reconstruction, directory->path, NULL);
+        add_publication(reconstruction, volume, reconstruction->pod_uid, directory->name);
+}
+
+static void recover_in_tree_volumes(Reconstruction *reconstruction, ScsiKind kind) {
+        const FilePath directory =
+                file_path("%s/plugins/%s", reconstruction->root_dir, scsi_plugin_names[kind]);
+        _cleanup_(arena_done) Arena arena = {};
+        StringList handles;
+        int r = scsi_list_handles(&arena, kind, directory.text, &handles);
+
+        if (r < 0)
+                log_warning_errno(r, "Cannot look for volumes in %s: %m", directory.text);
+        FOREACH_ITEM(handle, handles) {
+                const CsiVolumeId id = in_tree_volume_id(kind, *handle);
+                CsiVolume *volume;
+
+                if (!scsi_handle_parse(&arena, kind, *handle, &(ScsiSource){}))
+                        continue;
+                volume = csi_table_ensure(reconstruction->table, reconstruction->root_dir, &id);
+                if (volume)
+                        volume->state = MOUNT_UNCERTAIN;
+                else
+                        reconstruction->lacks_memory = true;
+        }
+        reconstruction->lacks_memory = reconstruction->lacks_memory || arena.exhausted;
 }
 
 /* A kubelet links a raw block volume into a pod's directory only after NodePublishVolume, and removes the
  * link before NodeUnpublishVolume. So the volume's own directories can show pods that have no link. */
 static void recover_block_publications(Reconstruction *reconstruction, CsiVolume *volume) {
-        _cleanup_(names_done) Names targets = list(csi_block_targets_directory(volume).text),
+        _cleanup_(names_done) Names targets = volume->is_in_tree
+                                                      ? (Names){}
+                                                      : list(csi_block_targets_directory(volume).text),
                                     mounts = list(csi_device_mounts_directory(volume).text);
 
         FOREACH_ITEM(uid, targets)
                 add_publication(reconstruction, volume, *uid, volume->block_name);
         FOREACH_ITEM(uid, mounts)
-                add_publication(reconstruction, volume, *uid, volume->block_name);
+                if (!startswith(*uid, ISCSI_DATA_FILE))
+                        add_publication(reconstruction, volume, *uid, volume->block_name);
 }
 
 int csi_table_reconstruct(CsiTable *table, const char *root_dir) {
         _cleanup_(names_done) Names uids = list(FILE_PATH("%s/pods", root_dir)),
                                     drivers = list(FILE_PATH("%s" CSI_PLUGIN_DIR, root_dir));
         Reconstruction reconstruction = { table, root_dir };
+
+        for (ScsiKind kind = 0; kind < SCSI_KIND_COUNT; kind++)
+                recover_in_tree_volumes(&reconstruction, kind);
 
         FOREACH_ITEM(uid, uids) {
                 int r;

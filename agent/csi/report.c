@@ -48,7 +48,9 @@ CsiProgress csi_explain(const CsiManager *manager, const CsiVolume *volume, cons
         else {
                 delay.call = volume->operation ? volume->operation->activity : NULL;
                 error_format(&delay.message, 0, "volume \"%s\": waiting for %s", name,
-                             delay.call ?: "its driver");
+                             delay.call
+                                     ?: volume->is_in_tree ? "its turn"
+                                                           : "its driver");
         }
         return delay;
 }

@@ -65,13 +65,13 @@ static int remove_staging(CsiOperation *operation, Error *error) {
         return csi_operation_work(operation, "removing the staging directory", remove_files, error);
 }
 
-static int mark_unstaged(CsiOperation *operation, Error *error) {
+int csi_task_mark_unstaged(CsiOperation *operation, Error *error) {
         operation->volume->state = MOUNT_ABSENT;
         return 0;
 }
 
 static int on_staged(CsiOperation *operation, const GrpcReply *reply, Error *error) {
-        static CsiTask *const clean_up[] = { remove_staging, mark_unstaged, NULL };
+        static CsiTask *const clean_up[] = { remove_staging, csi_task_mark_unstaged, NULL };
 
         return csi_operation_handle_set_up(operation, reply, clean_up, error);
 }
@@ -85,7 +85,7 @@ static int call_stage(CsiOperation *operation, Error *error) {
                        : 0;
 }
 
-static int mark_staged(CsiOperation *operation, Error *error) {
+int csi_task_mark_staged(CsiOperation *operation, Error *error) {
         operation->volume->state = MOUNT_READY;
         return 0;
 }
@@ -96,7 +96,7 @@ CsiTask *const csi_stage_tasks[] = {
         get_secret,
         prepare_staging,
         call_stage,
-        mark_staged,
+        csi_task_mark_staged,
         NULL,
 };
 
@@ -120,6 +120,5 @@ static int call_unstage(CsiOperation *operation, Error *error) {
                                   error);
 }
 
-CsiTask *const csi_unstage_tasks[] = {
-        csi_task_get_capabilities, check_unused, call_unstage, remove_staging, mark_unstaged, NULL
-};
+CsiTask *const csi_unstage_tasks[] = { csi_task_get_capabilities, check_unused, call_unstage, remove_staging,
+                                       csi_task_mark_unstaged,    NULL };

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "csi/table.h"
 
+#include "scsi/names.h"
 #include "volume/csi-paths.h"
 
 #define RETRY_FIRST_USEC (500 * USEC_PER_MSEC)
@@ -80,6 +81,17 @@ void csi_table_remove(CsiTable *table, CsiVolume *volume) {
         free(volume);
 }
 
+CsiVolumeId in_tree_volume_id(ScsiKind kind, const char *handle) {
+        return (CsiVolumeId){ scsi_plugin_names[kind], handle,
+                              startswith(handle, SCSI_BLOCK_PREFIX) ? scsi_base_name(handle) : NULL,
+                              .is_in_tree = true, .scsi_kind = kind };
+}
+
+bool csi_volume_has_unique_name(const CsiVolume *volume, const char *name) {
+        return streq(volume->unique_name, name) ||
+               (volume->is_in_tree && scsi_handle_has_unique_name(volume->scsi_kind, volume->handle, name));
+}
+
 bool csi_volume_has_id(const CsiVolume *volume, const CsiVolumeId *id) {
         return streq(volume->driver, id->driver) && streq(volume->handle, id->handle) &&
                streq(volume->block_name, id->block_name);
@@ -88,18 +100,22 @@ bool csi_volume_has_id(const CsiVolume *volume, const CsiVolumeId *id) {
 CsiVolume *csi_table_ensure(CsiTable *table, const char *root_dir, const CsiVolumeId *id) {
         CsiVolume *volume;
 
-        if (!csi_driver_name_is_valid(id->driver) || isempty(id->handle))
+        if ((!id->is_in_tree && !csi_driver_name_is_valid(id->driver)) || isempty(id->handle))
                 return NULL;
         FOREACH_TAILQ(known, table, volumes)
                 if (csi_volume_has_id(known, id))
                         return known;
 
+        const FilePath directory =
+                id->is_in_tree ? file_path("%s/plugins/%s/%s", root_dir, id->driver, id->handle)
+                               : csi_volume_directory(root_dir, id->driver, id->handle, id->block_name);
+
         volume = NEW(CsiVolume, .driver = strdup(id->driver), .handle = strdup(id->handle),
-                     .unique_name = text_printf(CSI_UNIQUE_NAME_PREFIX "%s^%s", id->driver, id->handle),
+                     .unique_name = text_printf(id->is_in_tree ? "%s/%s" : CSI_UNIQUE_NAME_PREFIX "%s^%s",
+                                                id->driver, id->handle),
                      .block_name = id->block_name ? strdup(id->block_name) : NULL,
-                     .directory = strdup(
-                             csi_volume_directory(root_dir, id->driver, id->handle, id->block_name).text),
-                     .is_inline = id->is_inline);
+                     .directory = strdup(directory.text), .is_inline = id->is_inline,
+                     .is_in_tree = id->is_in_tree, .scsi_kind = id->scsi_kind);
         if (!volume)
                 return NULL;
         TAILQ_INIT(&volume->publications);

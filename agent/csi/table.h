@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The node's table of CSI volumes. A CsiVolume is staged once for the node, and has a Publication for each
- * pod that uses it. Nothing here does I/O. Times are monotonic. */
+ * pod that uses it. iSCSI and Fibre Channel volumes have the same life, so they are here too, as in-tree
+ * volumes for which keelet does the driver's work. Nothing here does I/O. Times are monotonic. */
 #pragma once
 
 #include "base/backoff.h"
@@ -88,6 +89,11 @@ typedef struct CsiVolume {
         char *directory;   /* under the root directory's plugins; an inline volume does not use it */
         bool is_inline;
 
+        /* The driver and the handle of an in-tree volume are the plugin and the handle of scsi/names.h. Its
+         * unique name is a guess until a pod has wanted it, and its block name is the end of its handle. */
+        bool is_in_tree;
+        ScsiKind scsi_kind;
+
         bool is_attachable; /* a pod has wanted it, and its driver attaches volumes */
         bool is_reported;   /* the API server has confirmed it in the Node's volumesInUse */
         MountState state;
@@ -108,10 +114,15 @@ typedef TAILQ_HEAD(CsiTable, CsiVolume) CsiTable;
 /* What tells volumes apart. */
 typedef struct CsiVolumeId {
         const char *driver, *handle, *block_name;
-        bool is_inline;
+        bool is_inline, is_in_tree;
+        ScsiKind scsi_kind;
 } CsiVolumeId;
 
+CsiVolumeId in_tree_volume_id(ScsiKind kind, const char *handle);
+
 bool csi_volume_has_id(const CsiVolume *volume, const CsiVolumeId *id);
+/* Whether the Node's volumesInUse may mean the volume by this name. */
+bool csi_volume_has_unique_name(const CsiVolume *volume, const char *name);
 /* Finds the volume, or adds it as absent. NULL when out of memory, or for an id that cannot name files. */
 CsiVolume *csi_table_ensure(CsiTable *table, const char *root_dir, const CsiVolumeId *id);
 /* With its publications. It must have no operation. */

@@ -48,6 +48,11 @@ static void on_csi_change(void *userdata) {
         pod_manager_csi_changed(((Agent *) userdata)->manager);
 }
 
+static int find_secret(void *userdata, const char *pod_uid, const char *name, const DataObject **ret,
+                       Error *error) {
+        return pod_manager_find_secret(((Agent *) userdata)->manager, pod_uid, name, ret, error);
+}
+
 static void on_event(void *userdata, const Event *event) {
         cluster_send_event(((Agent *) userdata)->cluster, event);
 }
@@ -119,7 +124,8 @@ static int create_dependencies(Agent *agent) {
                 return r;
         return resource_manager_new(&agent->node, agent->plugins, &paths, on_resources_change, agent,
                                     &agent->resources)
-                       ?: csi_manager_new(&agent->node, agent->plugins, on_csi_change, agent, &agent->csi);
+                       ?: csi_manager_new(&agent->node, agent->plugins,
+                                          &(CsiHandlers){ on_csi_change, find_secret, agent }, &agent->csi);
 }
 
 static int create_pods(Agent *agent) {

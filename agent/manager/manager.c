@@ -106,6 +106,21 @@ void pod_manager_csi_changed(PodManager *manager) {
         node_changed(manager->node);
 }
 
+int pod_manager_find_secret(const PodManager *manager, const char *pod_uid, const char *name,
+                            const DataObject **ret, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        ReferencedObjects objects = {};
+
+        FOREACH_POD(pod, &manager->pods)
+                if (!pod->record.spec->assigned && streq(pod_metadata(pod)->uid, pod_uid))
+                        objects = pod_referenced_objects(&arena, pod);
+        if (!objects.find_object)
+                return error_set(error, -ENOENT,
+                                 "cannot get Secret \"%s\" without an API server or a policy directory",
+                                 name);
+        return objects.find_object(objects.userdata, &(ObjectRef){ OBJECT_SECRET, name }, ret, error);
+}
+
 static void on_reconcile_due(void *userdata) {
         pod_manager_reconcile(userdata);
 }

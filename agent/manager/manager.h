@@ -50,6 +50,9 @@ void pod_manager_tree_ready(PodManager *manager);
 void pod_manager_evictor_changed(PodManager *manager);
 void pod_manager_resources_changed(PodManager *manager);
 void pod_manager_csi_changed(PodManager *manager);
+/* See CsiHandlers.find_secret. */
+int pod_manager_find_secret(const PodManager *manager, const char *pod_uid, const char *name,
+                            const DataObject **ret, Error *error);
 
 /* How disk eviction acts on the manager's pods. */
 extern const PodActions pod_manager_actions;

@@ -290,11 +290,13 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
 
         pod_manager_reconcile(manager);
         if (SOURCE_CALL(manager, CONFIG_SOURCE_FILE, is_synced) &&
-            SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
+            SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced)) {
                 resource_manager_release_orphans(manager->context.resources, has_pod, manager);
+                csi_manager_release_orphans(manager->context.csi, /* in_tree= */ true, has_pod, manager);
+        }
         /* Only a pod from an API server has CSI volumes. */
         if (manager->node->cluster && SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
-                csi_manager_release_orphans(manager->context.csi, has_pod, manager);
+                csi_manager_release_orphans(manager->context.csi, /* in_tree= */ false, has_pod, manager);
         if (!manager->node->pods_listed) {
                 manager->node->pods_listed = true;
                 pod_manager_wake_all(manager);

@@ -12,7 +12,7 @@ int pod_want_csi_volumes(Pod *pod, const VolumeSetups *setups, Error *error) {
                 Error cause;
                 int r;
 
-                if (setup->location.storage.type != STORAGE_CSI)
+                if (!storage_is_staged(&setup->location.storage))
                         continue;
                 pod->state.volumes.csi = CSI_VOLUMES_HELD;
                 r = csi_manager_want(pod->context->csi, &pod->record, setup, &cause);
@@ -34,7 +34,8 @@ static Progress check_volumes(Pod *pod, Error *error) {
                 Progress progress;
                 Error cause;
 
-                if (!name || (volume->type != VOLUME_CLAIM && volume->type != VOLUME_CSI))
+                if (!name || (volume->type != VOLUME_CLAIM && volume->type != VOLUME_CSI &&
+                              volume->type != VOLUME_SCSI))
                         continue;
                 progress = csi_manager_check(pod->context->csi, pod_metadata(pod)->uid, name, &cause);
                 if (progress > worst) {

@@ -14,6 +14,8 @@
 #define PLUGIN_EMPTY_DIR PLUGIN_PREFIX "empty-dir"
 #define PLUGIN_LOCAL PLUGIN_PREFIX "local-volume"
 #define PLUGIN_CSI PLUGIN_PREFIX "csi"
+#define PLUGIN_ISCSI PLUGIN_PREFIX "iscsi"
+#define PLUGIN_FC PLUGIN_PREFIX "fc"
 
 /* Where one volume of a pod is on the host. It points into an arena, and never into the pod's spec. */
 typedef struct VolumeLocation {
@@ -46,7 +48,7 @@ typedef struct VolumeOps {
         bool selinux_relabel;   /* unless the pod or the PersistentVolume makes the volume read-only */
 
         /* Creates and mounts the volume. Leaves alone what keelet or a kubelet has already set up. NULL for
-         * a CSI volume, which agent/csi sets up and takes down, and for an image volume. */
+         * an image volume, and for one with storage_is_staged(). */
         int (*set_up)(const PodRecord *record, const VolumeSetup *setup, Error *error);
         /* Runs before each container that mounts the volume is created. May be NULL. */
         int (*check)(const VolumeLocation *location, Error *error);

@@ -30,7 +30,19 @@ bool storage_has_access_mode(const Storage *storage, AccessMode mode) {
         return false;
 }
 
+/* The source may be NULL. */
+static void set_scsi_source(Storage *storage, const ScsiSource *source) {
+        if (!source)
+                return;
+        storage->type = source->kind == SCSI_ISCSI ? STORAGE_ISCSI : STORAGE_FC;
+        storage->scsi = source;
+        storage->read_only = source->read_only;
+        storage->chap_secret.name = scsi_source_has_chap(source) ? source->secret_name : NULL;
+}
+
 Storage storage_of_volume(Arena *arena, const Volume *volume, const char *namespace) {
+        Storage storage = {};
+
         if (volume->type == VOLUME_CSI)
                 return (Storage){ STORAGE_CSI, .csi = inline_csi_source(arena, volume, namespace) };
         if (volume->type == VOLUME_HOST_PATH)
@@ -39,7 +51,9 @@ Storage storage_of_volume(Arena *arena, const Volume *volume, const char *namesp
         if (volume->type == VOLUME_NFS)
                 return (Storage){ STORAGE_NFS, .path = arena_strdup(arena, strempty(volume->nfs_path)),
                                   .server = arena_strdup(arena, strempty(volume->nfs_server)) };
-        return (Storage){};
+        if (volume->type == VOLUME_SCSI)
+                set_scsi_source(&storage, scsi_source_copy(arena, volume->scsi));
+        return storage;
 }
 
 static const char *name_of(const json_t *object) {
@@ -91,6 +105,16 @@ static const Field csi_fields[] = {
         {},
 };
 
+static void parse_scsi(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *namespace = json_get_string(json_object_get(value, "secretRef"), "namespace");
+        Storage *storage = target;
+
+        set_scsi_source(
+                storage,
+                scsi_source_decode(decoder, (ScsiKind) text_index(scsi_kind_names, field->name), value));
+        storage->chap_secret.namespace = isempty(namespace) ? NULL : arena_strdup(decoder->arena, namespace);
+}
+
 static const Field node_affinity_fields[] = {
         FIELD("required", parse_node_selector, Storage, placement),
         {},
@@ -100,6 +124,8 @@ static const Field spec_fields[] = {
         FIELD_INLINE("hostPath", host_path_fields),
         FIELD_INLINE("local", local_fields),
         FIELD_INLINE("nfs", nfs_fields),
+        { "iscsi", parse_scsi },
+        { "fc", parse_scsi },
         FIELD_INLINE("nodeAffinity", node_affinity_fields),
         FIELD_ARRAY("mountOptions", Storage, mount_options, parse_text),
         FIELD_INLINE("csi", csi_fields),
@@ -109,8 +135,8 @@ static const Field spec_fields[] = {
 };
 
 static json_t *trim_spec(const json_t *object) {
-        return JSON_PICK(json_object_get(object, "spec"), "hostPath", "local", "nfs", "csi", "nodeAffinity",
-                         "accessModes", "mountOptions", "volumeMode");
+        return JSON_PICK(json_object_get(object, "spec"), "hostPath", "local", "nfs", "iscsi", "fc", "csi",
+                         "nodeAffinity", "accessModes", "mountOptions", "volumeMode");
 }
 
 json_t *persistent_volume_trim(const json_t *object) {
@@ -126,6 +152,10 @@ static StorageType type_of(const json_t *spec) {
                 return STORAGE_LOCAL;
         if (json_object_get(spec, "csi"))
                 return STORAGE_CSI;
+        if (json_object_get(spec, "iscsi"))
+                return STORAGE_ISCSI;
+        if (json_object_get(spec, "fc"))
+                return STORAGE_FC;
         return json_object_get(spec, "nfs") ? STORAGE_NFS : STORAGE_NONE;
 }
 
@@ -138,10 +168,18 @@ static const char *kind_of_volume(const json_t *object) {
 }
 
 static int check_storage(const Storage *storage, Error *error) {
+        Error cause;
+
+        if (storage->scsi)
+                return scsi_source_check(storage->scsi, &cause) >= 0
+                               ? 0
+                               : error_set(error, -EBADMSG, "PersistentVolume \"%s\": spec.%s.%s",
+                                           storage->name, scsi_kind_names[storage->scsi->kind],
+                                           cause.message);
         if (storage->is_block && storage->type != STORAGE_LOCAL && storage->type != STORAGE_CSI)
                 return error_set(
                         error, -EOPNOTSUPP,
-                        "PersistentVolume \"%s\" has volumeMode Block, which only a csi or local one can have; use Filesystem",
+                        "PersistentVolume \"%s\" has volumeMode Block, which only a csi, local, iscsi or fc one can have; use Filesystem",
                         storage->name);
         if (storage->type == STORAGE_CSI && (!storage->csi.driver || !storage->csi.handle))
                 return error_set(error, -EBADMSG,
@@ -195,7 +233,7 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
         if (storage.type == STORAGE_NONE)
                 return error_set(
                         error, -EOPNOTSUPP,
-                        "PersistentVolume \"%s\" is of the kind %s, which keelet cannot mount; use a csi, local, hostPath or nfs one",
+                        "PersistentVolume \"%s\" is of the kind %s, which keelet cannot mount; use a csi, local, hostPath, nfs, iscsi or fc one",
                         name, kind_of_volume(object));
 
         schema_decode(&decoder, spec_fields, spec, &storage);
@@ -204,7 +242,7 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
                 storage.mount_options = split_options(
                         arena, isempty(options) ? &storage.mount_options : &(StringList){ &options, 1 });
         FOREACH_ITEM(option, storage.mount_options)
-                if (storage.type == STORAGE_LOCAL && streq(*option, "ro"))
+                if ((storage.type == STORAGE_LOCAL || storage.scsi) && streq(*option, "ro"))
                         storage.read_only = true;
         if (arena->exhausted)
                 return error_set(error, -ENOMEM, "%m");

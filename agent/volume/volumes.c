@@ -6,11 +6,19 @@
 #include "volume/csi-paths.h"
 #include "volume/empty-dir.h"
 #include "volume/host-path.h"
+#include "volume/hung-mount.h"
 #include "volume/local.h"
+#include "volume/mount.h"
 #include "volume/nfs.h"
 
 /* The runtime mounts an image volume; see container-mounts.c. */
 static const VolumeOps image_ops = { .read_only = true };
+
+/* agent/csi unmounts the iSCSI and Fibre Channel volumes that it knows. tear_down is for a pod's mount whose
+ * device mount has gone, so that nothing tells which volume it is. */
+static const VolumeOps scsi_ops = { .selinux_relabel = true,
+                                    .check = volume_check_responsive,
+                                    .tear_down = mount_detach };
 
 const VolumeKind volume_kinds[] = {
         { &empty_dir_ops, PLUGIN_EMPTY_DIR, .volume_type = VOLUME_EMPTY_DIR },
@@ -23,6 +31,8 @@ const VolumeKind volume_kinds[] = {
         { &local_ops, PLUGIN_LOCAL, .storage_type = STORAGE_LOCAL },
         { &nfs_ops, PLUGIN_PREFIX "nfs", .storage_type = STORAGE_NFS },
         { &csi_ops, PLUGIN_CSI, .storage_type = STORAGE_CSI },
+        { &scsi_ops, PLUGIN_ISCSI, .storage_type = STORAGE_ISCSI },
+        { &scsi_ops, PLUGIN_FC, .storage_type = STORAGE_FC },
         {},
 };
 
@@ -148,12 +158,16 @@ OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *vo
         return storage.group;
 }
 
+/* A kind that mounts nothing has no mount to share. agent/csi tells a pod's volumes apart by name alone. */
+static bool locations_collide(const VolumeLocation *a, const VolumeLocation *b) {
+        return streq(a->name, b->name) &&
+               ((a->ops == b->ops && a->plugin == b->plugin && !a->ops->uses_storage_path) ||
+                (storage_is_staged(&a->storage) && storage_is_staged(&b->storage)));
+}
+
 static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *error) {
         FOREACH_ITEM(earlier, *setups) {
-                /* A kind that mounts nothing has no mount to share. */
-                if (earlier->location.ops != setup->location.ops || setup->location.ops->uses_storage_path ||
-                    earlier->location.plugin != setup->location.plugin ||
-                    !streq(earlier->location.name, setup->location.name))
+                if (!locations_collide(&earlier->location, &setup->location))
                         continue;
                 if (earlier->volume->type != setup->volume->type)
                         return error_set(

@@ -34,6 +34,8 @@ VALUES = {
     "EphemeralContainer.targetContainerName": "main",
     "HostAlias.ip": "192.0.2.1",
     "HostPathVolumeSource.path": "/x",
+    "ISCSIVolumeSource.initiatorName": "iqn.2001-04.com.example:x",
+    "ISCSIVolumeSource.iqn": "iqn.2001-04.com.example:x",
     "LabelSelectorRequirement.operator": "In",
     "NFSVolumeSource.path": "/x",
     "NodeSelectorRequirement.operator": "In",
@@ -67,6 +69,8 @@ NEEDED = {
     "EphemeralContainer": ["image"],
     "EphemeralVolumeSource": ["volumeClaimTemplate"],
     "ExecAction": ["command"],
+    "FCVolumeSource": [("targetWWNs", "wwids"), "lun"],
+    "ISCSIVolumeSource": ["secretRef"],
     "ImageVolumeSource": ["reference"],
     "Lifecycle": ["preStop"],
     "LifecycleHandler": [("exec", "httpGet", "sleep", "tcpSocket")],
@@ -301,6 +305,15 @@ BORDERLINE = [
     *[with_volume(nfs=nfs) for nfs in ({"path": "/"}, {"server": "s", "path": "a"}, {"server": "s", "path": "/"})],
     *[with_volume(persistentVolumeClaim={"claimName": name}) for name in ("", "c", "C")],
     with_volume(ephemeral={}),
+    *[with_volume(iscsi={"targetPortal": "192.0.2.1", "iqn": "iqn.2001-04.a:b"} | fields) for fields in (
+        {}, {"targetPortal": ""}, {"targetPortal": "../a"}, {"lun": 255}, {"lun": 256}, {"chapAuthSession": True},
+        {"chapAuthDiscovery": True, "secretRef": {}}, {"initiatorName": ""},
+        *[{"initiatorName": "iqn.2001-04.a:b", "targetPortal": "a" * length} for length in (62, 63)],
+        *[{"iqn": name} for name in ("", "iqn.2001-04.a", "iqn.2001-4.a:b", "iqn.2001-04.a:b,c", "iqn.2001-04.a:/..",
+                                     "iqn iqn.2001-04.a:b", "eui-" + "a" * 16, "eui." + "a" * 17, "naa." + "a" * 32)])],
+    *[with_volume(fc=fc) for fc in ({}, {"wwids": ["a"], "lun": 256}, {"targetWWNs": ["a"]},
+                                    {"targetWWNs": ["a"], "lun": 0}, {"targetWWNs": ["a"], "lun": 256},
+                                    {"targetWWNs": ["a"], "lun": 0, "wwids": ["a"]})],
 ]
 
 

@@ -52,7 +52,7 @@ def test_files_that_the_user_cannot_read_are_unknown():
 
 @pytest.mark.full
 def test_it_reads_a_kubelets_node(tmp_path):
-    (tmp_path / "pods/u1/volumes/kubernetes.io~iscsi/pvc-1").mkdir(parents=True)
+    (tmp_path / "pods/u1/volumes/kubernetes.io~rbd/pvc-1").mkdir(parents=True)
     (tmp_path / "logs/shop_db-0_u1").mkdir(parents=True)
     (tmp_path / "manifests").mkdir()
     (tmp_path / "manifests/web.yaml.bak").write_text(json.dumps(node.manifest("web")))
@@ -84,7 +84,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "pods": "unknown: cannot list this node's pods",
         "providers": f"failed: {tmp_path}/providers.yaml",
         "manifests": "web.yaml.bak: the kubelet runs pod default/web-node1",
-        "volumes": "failed: pod shop/db-0 has the iscsi volume pvc-1",
+        "volumes": "failed: pod shop/db-0 has the rbd volume pvc-1",
     }
     assert status == 1 and troubles.keys() == expected.keys()
     for check, words in expected.items():

@@ -137,7 +137,7 @@ def test_a_restart_leaves_mounts_and_files(share):
     assert len(mounts_of(pod.uid)) == len(places)
 
 
-@pytest.mark.parametrize("place", ["kubernetes.io~empty-dir/data/inner", "kubernetes.io~iscsi/disk",
+@pytest.mark.parametrize("place", ["kubernetes.io~empty-dir/data/inner", "kubernetes.io~rbd/disk",
                                    "kubernetes.io~csi/disk/mount"])
 @pytest.mark.full
 def test_an_unknown_mount_stops_the_removal(place, tmp_path):

@@ -111,7 +111,7 @@ def test_each_pod_in_the_way_is_named(doctor, api):
     def claiming(name):
         return pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}])
 
-    for name, source in ("db", {"iscsi": {}}), ("local", {"local": {"path": "/mnt"}}):
+    for name, source in ("db", {"rbd": {}}), ("local", {"local": {"path": "/mnt"}}):
         api[f"/api/v1/namespaces/shop/persistentvolumeclaims/{name}"] = {
             "spec": {"volumeName": f"pv-{name}"}, "status": {"phase": "Bound"}}
         api[f"/api/v1/persistentvolumes/pv-{name}"] = {"metadata": {"name": f"pv-{name}"}, "spec": source}

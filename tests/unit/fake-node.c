@@ -8,6 +8,7 @@
 #include "fake-clock.h"
 #include "fake-csi.h"
 #include "fake-nftables.h"
+#include "fake-scsi.h"
 #include "node/inhibitor.h"
 #include "pod/describe.h"
 
@@ -342,6 +343,7 @@ int fake_node_setup(void **state) {
         fake_runtime_start(node.event);
         fake_cluster_start(node.event);
         fake_csi_reset();
+        fake_scsi = (FakeScsi){};
         stderr = open_memstream(&node.log, &node.log_size);
         return 0;
 }

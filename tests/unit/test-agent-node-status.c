@@ -147,10 +147,12 @@ static void expect_in_use(const char *names) {
 }
 
 static void test_mounted_volumes_stay_in_use(void) {
-        const char *staged = CSI_DIR "/disk.example/1/globalmount",
-                   *block = OTHER_CSI_DIR "/volumeDevices/publish/pv/uid",
-                   *iscsi = "/var/lib/kubelet/plugins/kubernetes.io/iscsi/iface/lun-0",
-                   *published = "/var/elsewhere/pods/uid/volumes/kubernetes.io~csi/pv/mount";
+        const char *
+                staged = CSI_DIR "/disk.example/1/globalmount",
+               *block = OTHER_CSI_DIR "/volumeDevices/publish/pv/uid",
+               *iscsi =
+                       "/var/elsewhere/plugins/kubernetes.io/iscsi/iface-default/192.0.2.9:3260-iqn.example-lun-0",
+               *published = "/var/elsewhere/pods/uid/volumes/kubernetes.io~csi/pv/mount";
 
         describe_volume(CSI_DIR "/disk.example/0", "gone");
         describe_volume(CSI_DIR "/disk.example/1", "staged");

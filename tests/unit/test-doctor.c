@@ -229,8 +229,10 @@ static void test_flags(void **state) {
 static void test_what_pods_use(void **state) {
         PodVolume volumes[] = {
                 { "ns/db", "csi", "pvc-1" },
-                { "ns/db", "iscsi", "pvc-2" },
-                { "ns/raw", "fc", "c", .is_device = true },
+                { "ns/db", "rbd", "pvc-2" },
+                { "ns/db", "iscsi", "pvc-3" },
+                { "ns/raw", "fc", "d", .is_device = true },
+                { "ns/raw", "rbd", "c", .is_device = true },
                 { "ns/db", "projected", "token" },
                 { "ns/db", "local-volume", "a" },
                 { "ns/raw", "local-volume", "b", .is_device = true },
@@ -238,8 +240,8 @@ static void test_what_pods_use(void **state) {
         Facts *facts = *state;
 
         facts->volumes = (typeof(facts->volumes)){ volumes, ELEMENTSOF(volumes) };
-        expect(facts, "volumes", CHECK_FAILED, "pod ns/db has the iscsi volume pvc-2");
-        assert_int_equal(expect(facts, "volumes", CHECK_FAILED, "the fc device c"), 2);
+        expect(facts, "volumes", CHECK_FAILED, "pod ns/db has the rbd volume pvc-2");
+        assert_int_equal(expect(facts, "volumes", CHECK_FAILED, "the rbd device c"), 2);
 
         facts->csi_drivers = (StringList) LIST("ebs.csi.aws.com");
         expect(facts, "plugins", CHECK_OK, "CSI driver ebs.csi.aws.com");

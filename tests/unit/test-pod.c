@@ -261,7 +261,7 @@ static void test_refusals(void **state) {
                 { PROJECTED("serviceAccountToken: {path: t}"), "spec.serviceAccountName", "required" },
                 { "serviceAccount: a/b, " PROJECTED("serviceAccountToken: {path: t}"),
                   "spec.serviceAccountName", "no service account can" },
-                { VOLUME("iscsi: {}"), "spec.volumes[0].iscsi", "cannot mount" },
+                { VOLUME("rbd: {}"), "spec.volumes[0].rbd", "cannot mount" },
                 { ONE_CONTAINER(LIMITS("kubernetes.io/x: 1")), C0 ".resources.limits.kubernetes.io/x",
                   "cannot enforce" },
         };

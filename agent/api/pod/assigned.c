@@ -21,6 +21,8 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
             (volume->type == VOLUME_IMAGE && !volume->image) ||
             (volume->type == VOLUME_NFS && (!volume->nfs_server || !volume->nfs_path)))
                 problem_refusal(problems, path.text, "names nothing to mount");
+        if (volume->type == VOLUME_SCSI)
+                volume_check_scsi(volume, path.text, problems);
 
         FOREACH_ITEM(projection, volume->projections) {
                 if ((projection->type == PROJECTION_TOKEN || projection->type == PROJECTION_TRUST_BUNDLE) &&

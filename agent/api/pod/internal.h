@@ -63,6 +63,8 @@ void container_validate_restart_rules(const ContainerSpec *container, const char
 /* Whether an item of a volume may have this path. */
 bool volume_file_path_is_valid(const char *path);
 bool empty_dir_medium_is_known(const char *medium);
+/* Refuses an iscsi or fc volume that fails scsi_source_check(). owner is the volume's field path. */
+void volume_check_scsi(const Volume *volume, const char *owner, Problems *problems);
 
 /* Returns whether the name is valid. */
 bool validate_port_name(const char *name, const char *path, Problems *problems);

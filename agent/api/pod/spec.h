@@ -7,6 +7,7 @@
 #include "api/pod/content.h"
 #include "api/pod/dns.h"
 #include "api/pod/handler.h"
+#include "api/pod/scsi.h"
 #include "api/service-spec.h"
 #include "base/text-map.h"
 
@@ -87,6 +88,7 @@ typedef enum VolumeType {
         VOLUME_PROJECTED,
         VOLUME_IMAGE,
         VOLUME_NFS,
+        VOLUME_SCSI, /* iscsi or fc */
         VOLUME_CLAIM,
         VOLUME_CSI,         /* inline, and deleted with the pod */
         VOLUME_UNSUPPORTED, /* the pod has a refusal */
@@ -145,6 +147,7 @@ typedef struct Volume {
         const char *nfs_server, *nfs_path;
         const char *csi_driver, *csi_fs_type, *csi_secret_name;
         StringMap csi_attributes;
+        const ScsiSource *scsi;
         const char *claim_name;
         bool is_ephemeral; /* the claim was made for this pod, which must own it */
         bool read_only;    /* of an NFS volume, a CSI volume or a claim */

@@ -88,6 +88,15 @@ static void parse_source(Decoder *decoder, const Field *field, const json_t *val
                 schema_require(decoder, value, "volumeClaimTemplate", "describe the claim to make");
 }
 
+static void parse_scsi(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Volume *volume = target;
+
+        volume->n_sources++;
+        volume->scsi =
+                scsi_source_decode(decoder, field->nested == iscsi_fields ? SCSI_ISCSI : SCSI_FC, value);
+        volume->type = volume->scsi ? VOLUME_SCSI : VOLUME_UNSUPPORTED;
+}
+
 static void parse_unsupported_source(Decoder *decoder, const Field *field, const json_t *value,
                                      void *target) {
         Volume *volume = target;
@@ -96,7 +105,7 @@ static void parse_unsupported_source(Decoder *decoder, const Field *field, const
         volume->type = VOLUME_UNSUPPORTED;
         problem_refusal(
                 decoder->problems, decoder->path.text,
-                "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, image, nfs, persistentVolumeClaim, ephemeral, csi, configMap, secret, downwardAPI or projected");
+                "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, image, nfs, iscsi, fc, persistentVolumeClaim, ephemeral, csi, configMap, secret, downwardAPI or projected");
 }
 
 #define SOURCE(name_, type, table)                                                               \
@@ -113,6 +122,8 @@ const Field volume_fields[] = {
         SOURCE("hostPath", VOLUME_HOST_PATH, host_path_fields),
         SOURCE("image", VOLUME_IMAGE, image_fields),
         SOURCE("nfs", VOLUME_NFS, nfs_fields),
+        { "iscsi", parse_scsi, .nested = iscsi_fields },
+        { "fc", parse_scsi, .nested = fc_fields },
         SOURCE("persistentVolumeClaim", VOLUME_CLAIM, claim_fields),
         SOURCE("ephemeral", VOLUME_CLAIM, ephemeral_fields),
         SOURCE("csi", VOLUME_CSI, csi_fields),
@@ -125,13 +136,11 @@ const Field volume_fields[] = {
         UNSUPPORTED("azureFile"),
         UNSUPPORTED("cephfs"),
         UNSUPPORTED("cinder"),
-        UNSUPPORTED("fc"),
         UNSUPPORTED("flexVolume"),
         UNSUPPORTED("flocker"),
         UNSUPPORTED("gcePersistentDisk"),
         UNSUPPORTED("gitRepo"),
         UNSUPPORTED("glusterfs"),
-        UNSUPPORTED("iscsi"),
         UNSUPPORTED("photonPersistentDisk"),
         UNSUPPORTED("portworxVolume"),
         UNSUPPORTED("quobyte"),
@@ -179,6 +188,19 @@ static void validate_claim(const Volume *volume, const char *owner, Problems *pr
                                 volume->claim_name);
 }
 
+void volume_check_scsi(const Volume *volume, const char *owner, Problems *problems) {
+        const char *colon;
+        Error error;
+
+        if (scsi_source_check(volume->scsi, &error) >= 0)
+                return;
+        colon = strchr(error.message, ':');
+        problem_refusal(problems,
+                        AT("%s.%s.%.*s", owner, scsi_kind_names[volume->scsi->kind],
+                           (int) (colon - error.message), error.message),
+                        "%s", colon + 2);
+}
+
 bool empty_dir_medium_is_known(const char *medium) {
         return !medium || TEXT_IN(medium, "Memory", "HugePages") || is_sized_huge_pages(medium);
 }
@@ -214,6 +236,11 @@ static void validate_volume(const PodSpec *spec, const Volume *volume, const cha
                 problem_error(problems, AT("%s.csi.driver", path), "required");
         if (volume->type == VOLUME_CLAIM)
                 validate_claim(volume, path, problems);
+        if (volume->type == VOLUME_SCSI &&
+            scsi_source_validate(volume->scsi, volume->name,
+                                 AT("%s.%s", path, scsi_kind_names[volume->scsi->kind]), problems) &&
+            !spec->assigned)
+                volume_check_scsi(volume, path, problems);
 }
 
 static void validate_sub_path(const ContainerSpec *container, const VolumeMount *mount, const char *owner,

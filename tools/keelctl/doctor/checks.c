@@ -308,7 +308,7 @@ static void check_volumes(const Facts *facts, Diagnosis *d) {
 
         FOREACH_ITEM(volume, facts->volumes)
                 if (!TEXT_IN(volume->kind, "csi", "empty-dir", "configmap", "secret", "projected",
-                             "downward-api", "nfs", "local-volume"))
+                             "downward-api", "nfs", "local-volume", "iscsi", "fc"))
                         fail(TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
                                   volume->pod, volume->kind, volume->is_device ? "device" : "volume",
                                   volume->name),

@@ -115,7 +115,7 @@ static void print_volumes(const json_t *report) {
         if (json_array_size(at(report, "items")) > 0)
                 listing_print(KIND_VOLUME, at(report, "items"), (ListingOptions){});
         else
-                say_to(stderr, "No CSI volumes.");
+                say_to(stderr, "No CSI, iSCSI or Fibre Channel volumes.");
         FOREACH_JSON(item, at(report, "items"))
                 if (at(item, "message"))
                         say_to(stderr, "%s", text_at(item, "message"));
