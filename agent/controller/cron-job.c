@@ -5,7 +5,7 @@
 #include "controller/controllers.h"
 
 /* As in cron(8), a larger step back means that the clock was wrong. */
-#define CLOCK_CORRECTION_MAX_USEC (3 * 60 * USEC_PER_MINUTE)
+#define CLOCK_CORRECTION_MAX_USEC (180 * USEC_PER_MINUTE)
 
 #define ANNOTATION_SCHEDULED "batch.kubernetes.io/cronjob-scheduled-timestamp"
 

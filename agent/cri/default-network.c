@@ -55,18 +55,23 @@ static int check_plugins(const Runtime *runtime, Error *error) {
                 directory);
 }
 
-int default_network_install(const Runtime *runtime, const char *node_ip, Error *error) {
-        const char *directory = configuration_directory(runtime), *subnet = SUBNET;
-        const FilePath path = file_path("%s/" FILE_NAME, directory);
-        Cidr range;
+int default_network_is_needed(const Runtime *runtime, Error *error) {
+        const char *directory = configuration_directory(runtime);
         int r = isempty(json_get_string(runtime->cni, "confTemplate")) ? has_configuration(directory) : true;
 
         if (r != 0)
                 return r < 0 ? error_set(error, r, "cannot read %s: %m", directory) : 0;
-        r = check_plugins(runtime, error);
-        if (r < 0)
-                return r;
+        return check_plugins(runtime, error) ?: 1;
+}
 
+int default_network_install(const Runtime *runtime, const char *node_ip, Error *error) {
+        const char *directory = configuration_directory(runtime), *subnet = SUBNET;
+        const FilePath path = file_path("%s/" FILE_NAME, directory);
+        Cidr range;
+        int r = default_network_is_needed(runtime, error);
+
+        if (r <= 0)
+                return r;
         if (cidr_parse(SUBNET, &range) >= 0 && cidr_contains(&range, node_ip))
                 subnet = OTHER_SUBNET;
         r = directory_make(directory, 0755) ?: file_replace(path.text, FILE_PATH(CONFIGURATION, subnet));

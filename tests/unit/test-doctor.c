@@ -119,6 +119,8 @@ static void test_runtime(void **state) {
         expect(facts, "cni", CHECK_WARNING, "/opt/cni/bin has no plugin \"bridge\"");
         facts->runtime.network_problem = "cni plugin not initialized";
         expect(facts, "cni", CHECK_WARNING, "/etc/cni/net.d");
+        facts->runtime.gets_default_network = true;
+        expect(facts, "cni", CHECK_OK, "keelet sets up a pod network");
 
         facts->runtime.problem = "it is not available; check that it is running";
         expect(facts, "runtime", CHECK_FAILED, "check that it is running");

@@ -116,10 +116,12 @@ static void check_network(const Facts *facts, Diagnosis *d) {
 
         if (runtime->problem)
                 add(d, CHECK_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
+        else if (runtime->gets_default_network && !facts->credential.path)
+                pass("%s", "keelet sets up a pod network when a pod first needs one");
         else if (runtime->network_problem)
                 warn(TEXT("only pods with hostNetwork can start: %s", runtime->network_problem),
                      facts->credential.path ? "install the cluster's network add-on"
-                                            : "put a network configuration into /etc/cni/net.d");
+                                            : runtime->default_network_problem ?: "correct the network configuration in /etc/cni/net.d");
         else
                 FOREACH_ITEM(plugin, runtime->missing_plugins)
                         warn(TEXT("only pods with hostNetwork can start: %s has no plugin \"%s\"",

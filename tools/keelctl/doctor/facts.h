@@ -39,6 +39,8 @@ typedef struct RuntimeFacts {
         bool is_forbidden;   /* to this user */
         const char *problem; /* NULL if the runtime is ready */
         const char *name, *version, *socket, *network_problem;
+        bool gets_default_network; /* see default-network.h */
+        const char *default_network_problem;
         CgroupDriver driver;
         RuntimeFeatures features; /* with the default handler */
         const char *plugin_directory;

@@ -3,6 +3,7 @@
 #include "cri/runtime.h"
 #include "base/file.h"
 #include "cri/cri.h"
+#include "cri/default-network.h"
 #include "keelctl/doctor/facts.h"
 #include "keelctl/json-path.h"
 
@@ -50,6 +51,14 @@ static void ask_about_plugins(Facts *facts, sd_event *event, Runtime *runtime) {
         grpc_call_cancel(call);
 }
 
+static void check_default_network(Facts *facts, const Runtime *runtime) {
+        Error error;
+        int r = default_network_is_needed(runtime, &error);
+
+        facts->runtime.gets_default_network = r > 0;
+        facts->runtime.default_network_problem = r < 0 ? arena_strdup(&facts->arena, error.message) : NULL;
+}
+
 int facts_ask_runtime(Facts *facts) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         usec_t deadline = clock_monotonic() + TIMEOUT_USEC;
@@ -80,6 +89,8 @@ int facts_ask_runtime(Facts *facts) {
                 .driver = runtime->cgroup_driver,
                 .features = runtime_features(runtime, NULL),
         };
+        if (runtime->network_problem)
+                check_default_network(facts, runtime);
         if (runtime->ready)
                 ask_about_plugins(facts, event, runtime);
         else if (!runtime->problem)
