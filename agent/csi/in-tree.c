@@ -104,9 +104,15 @@ static int mount_in_pod(const Publication *publication, Error *error) {
 
 static int publish_on_thread(void *userdata, Error *error) {
         const CsiOperation *operation = userdata;
+        const ScsiSource *source = operation->publication->use->storage.scsi;
+        const ScsiVolume volume = scsi_volume(operation);
 
-        return operation->volume->block_name ? map_device(operation, error)
-                                             : mount_in_pod(operation->publication, error);
+        if (operation->volume->block_name)
+                return map_device(operation, error);
+
+        /* Another pod's initiator may have staged the volume, and then this one finds no device. */
+        return (source->initiator_name ? scsi_volume_find_device(&volume, source, &(FilePath){}, error) : 0)
+                       ?: mount_in_pod(operation->publication, error);
 }
 
 static int publish(CsiOperation *operation, Error *error) {

@@ -4,8 +4,12 @@
 #include "base/log.h"
 #include "csi/files.h"
 #include "csi/tasks.h"
+#include "scsi/names.h"
 
 #define NO_MEMORY_RETRY_USEC USEC_PER_SEC
+
+/* Each operation on a SCSI volume holds a helper thread while it waits for its target. */
+#define OPERATIONS_PER_TARGET_MAX 3
 
 void csi_reconcile_soon(CsiManager *manager) {
         manager->has_changed = true;
@@ -159,6 +163,28 @@ static void update_volume(CsiVolume *volume, const CsiPlanInputs *inputs) {
         }
 }
 
+/* NULL for Fibre Channel, whose volumes count as those of one target. */
+static const char *target_of(Arena *arena, const CsiVolume *volume) {
+        ScsiSource source;
+
+        return scsi_handle_parse(arena, volume->scsi_kind, volume->handle, &source) ? source.iqn : NULL;
+}
+
+static bool reaches_target(const CsiVolume *volume, CsiAction action) {
+        return volume->is_in_tree && (action == CSI_STAGE || action == CSI_UNSTAGE);
+}
+
+static bool target_is_busy(const CsiManager *manager, const CsiVolume *volume) {
+        _cleanup_(arena_done) Arena arena = {};
+        const char *target = target_of(&arena, volume);
+        unsigned count = 0;
+
+        FOREACH_TAILQ(other, &manager->table, volumes)
+                count += other->operation && reaches_target(other, other->operation->action) &&
+                         streq(target_of(&arena, other), target);
+        return count >= OPERATIONS_PER_TARGET_MAX;
+}
+
 /* Returns when to plan again. May remove the volume. */
 static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
         static CsiTask *const *const tasks[CSI_ACTION_COUNT][2] = {
@@ -189,6 +215,9 @@ static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
         step = csi_plan(volume, &inputs);
         if (step.action == CSI_WAIT)
                 return step.until;
+        /* The end of another operation causes the next pass. */
+        if (reaches_target(volume, step.action) && target_is_busy(manager, volume))
+                return USEC_INFINITY;
         if (csi_operation_start(&manager->context, step.action, volume, step.publication,
                                 tasks[step.action][volume->is_in_tree]) < 0)
                 return inputs.now + NO_MEMORY_RETRY_USEC;

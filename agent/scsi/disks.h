@@ -14,9 +14,11 @@ bool multipath_is_loaded(void);
 /* The multipath map that one of these devices is, or is a path of. NULL if there is none. */
 const char *multipath_find_map(Arena *arena, const StringList *disks);
 
-/* Whether something has claimed the device: a mount in any namespace, a map, or a program such as fsck. A
- * device that cannot be checked counts as claimed. */
-bool disk_is_claimed(const char *name);
+/* Without a multipath map, each path to a disk is a device of its own, and to mount two would corrupt it.
+ * Fails with -EBUSY if another path is claimed. Else returns a descriptor, to hold until this one is
+ * mounted.
+ */
+int disk_lock_against_other_paths(const char *name, Error *error);
 
 /* Takes the disks and their map from the kernel, which leaves their data as it is. Fails with -EBUSY if one
  * is claimed by anything but that map. */

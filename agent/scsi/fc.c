@@ -2,6 +2,7 @@
 /* Fibre Channel volumes. The adapter logs in by itself, so keelet only looks for the disks, by udev's links.
  */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@
 #include "scsi/disks.h"
 #include "scsi/names.h"
 #include "scsi/transport.h"
+#include "volume/mount.h"
 
 /* udev writes an underscore for each blank. */
 static bool is_wwid(const char *text, const char *wwid) {
@@ -78,6 +80,31 @@ static int attach(const ScsiVolume *volume, const Storage *storage, const char *
         return r;
 }
 
+static bool is_node_of(const char *path, const char *disk) {
+        struct stat a, b;
+
+        return disk && stat(path, &a) == 0 && stat(FILE_PATH("/dev/%s", disk), &b) == 0 &&
+               S_ISBLK(a.st_mode) && a.st_rdev == b.st_rdev;
+}
+
+/* Returns whether a pod has one of the disks, or their map, as a raw block volume. That makes no claim, and
+ * the pod's volume may name the disk in another way than this one does. */
+static int is_used_raw(Arena *arena, const ScsiVolume *volume, const StringList *disks, Error *error) {
+        const FilePath directory =
+                file_path("%.*s" SCSI_BLOCK_PREFIX,
+                          (int) (strlen(volume->directory) - strlen(volume->handle)), volume->directory);
+        _cleanup_(mount_table_done) MountTable table = {};
+        const char *map = multipath_find_map(arena, disks);
+        int r;
+
+        while ((r = mount_table_next(&table)) > 0)
+                FOREACH_ITEM(disk, *disks)
+                        if (startswith(table.entry.mnt_dir, directory.text) &&
+                            (is_node_of(table.entry.mnt_dir, *disk) || is_node_of(table.entry.mnt_dir, map)))
+                                return true;
+        return r < 0 ? error_set(error, r, "cannot read the mount table: %m") : false;
+}
+
 static int detach(const ScsiVolume *volume, const ScsiSource *source, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         StringList disks = {};
@@ -88,7 +115,8 @@ static int detach(const ScsiVolume *volume, const ScsiSource *source, Error *err
                                &(ScsiSource){ SCSI_FC, .wwids = scsi_split_at_dashes(
                                                                &arena, source->wwids.items[0]) },
                                &disks, error);
-        return r ?: disks_remove(&disks, error) ?: scsi_directory_remove(volume, error);
+        r = r ?: is_used_raw(&arena, volume, &disks, error) ?: disks_remove(&disks, error);
+        return r < 0 ? r : scsi_directory_remove(volume, error);
 }
 
 const ScsiTransport fc_transport = {

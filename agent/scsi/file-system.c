@@ -14,7 +14,7 @@
 #define SIGNATURE_BYTES (5 * MIB)
 
 #define BLKID_NOTHING_FOUND 2
-#define FSCK_UNCORRECTED 4
+#define FSCK_UNCORRECTED 4 /* one of the bits of its exit status */
 
 /* The value of a line "KEY=VALUE", or empty. */
 static FieldPath exported_value(const char *lines, const char *key) {
@@ -98,7 +98,8 @@ static int read_signatures(const char *device) {
 }
 
 /* blkid gives the same answer for a device that it cannot read as for a blank one. So keelet reads the
- * device first, and blkid gets from the page cache what was read without an error. */
+ * device first, and blkid gets from the page cache what was read without an error. Returns a descriptor of
+ * the device. While that is open, the kernel gives its name to no other disk. */
 static int probe(const DeviceMount *mount, Preparation *ret, Error *error) {
         const ScsiCommand blkid = { mount->directory, ARGUMENTS("blkid", "--probe", "--no-part-details",
                                                                 "--output=export", mount->device) };
@@ -109,7 +110,7 @@ static int probe(const DeviceMount *mount, Preparation *ret, Error *error) {
                 return error_set(error, -EIO, "cannot read %s: %s; check the target and the paths to it",
                                  mount->device, strerror(-fd));
         return scsi_command_capture(&blkid, &output, error)
-                       ?: device_choose_preparation(mount, &output, ret, error);
+                       ?: device_choose_preparation(mount, &output, ret, error) ?: TAKE_FD(fd);
 }
 
 /* As with the kubelet, ext3 and ext4 reserve no blocks for root. */
@@ -140,7 +141,7 @@ static int check(const DeviceMount *mount, Error *error) {
                         return r;
                 (void) scsi_command_failed(&fsck, &output, &cause);
         }
-        if (output.status == FSCK_UNCORRECTED)
+        if (output.status & FSCK_UNCORRECTED)
                 return error_set(error, -EUCLEAN, "%s; repair %s by hand", cause.message, mount->device);
         log_warning("Mounting %s after this: %s", mount->device, cause.message);
         return 0;
@@ -149,6 +150,7 @@ static int check(const DeviceMount *mount, Error *error) {
 int device_mount(const DeviceMount *mount, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         Preparation preparation = PREPARE_NOTHING;
+        _cleanup_close_ int fd = -EBADF;
         const char *options = "defaults";
         int r;
 
@@ -159,7 +161,7 @@ int device_mount(const DeviceMount *mount, Error *error) {
         if (arena.exhausted)
                 return error_set(error, -ENOMEM, "%m");
 
-        r = probe(mount, &preparation, error);
+        r = fd = probe(mount, &preparation, error);
         if (r >= 0 && preparation != PREPARE_NOTHING)
                 r = preparation == PREPARE_FORMAT ? format(mount, error) : check(mount, error);
         if (r < 0)

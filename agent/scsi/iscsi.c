@@ -98,6 +98,22 @@ static int attach_portals(const ScsiSource *source, const char *interface, const
         return 0;
 }
 
+/* The kubelet names an interface after the portal and the volume, so two pods can have one interface with
+ * different initiators. A target may show each initiator other disks under the same LUNs. */
+static int check_initiator(const ScsiSource *source, const char *interface, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        Sessions sessions = {};
+        int r = source->initiator_name ? sessions_list(&arena, source->iqn, interface, &sessions, error) : 0;
+
+        FOREACH_ITEM(session, sessions)
+                if (strcasecmp(session->initiator_name, source->initiator_name) != 0)
+                        return error_set(
+                                error, -EEXIST,
+                                "the interface %s is logged in as another initiator, %s; give this volume another name",
+                                interface, session->initiator_name);
+        return r;
+}
+
 static int attach(const ScsiVolume *volume, const Storage *storage, const char *name,
                   const DataObject *secret, Error *error) {
         _cleanup_close_ int target_fd = -EBADF, interface_fd = -EBADF;
@@ -119,7 +135,8 @@ static int attach(const ScsiVolume *volume, const Storage *storage, const char *
         target_fd = iscsi_lock(ISCSI_LOCK_TARGET, source->iqn, error);
         if (target_fd < 0)
                 return target_fd;
-        r = save_data(volume, source, name, interface, &portals, error);
+        r = check_initiator(source, interface, error)
+                    ?: save_data(volume, source, name, interface, &portals, error);
 
         /* Volumes of two pods may have the same name and portal, and so the same interface. */
         if (r >= 0 && source->initiator_name) {
@@ -161,12 +178,13 @@ static int list_disks(Arena *arena, const ScsiVolume *volume, const ScsiSource *
                       Error *error) {
         const StringList portals = all_portals(arena, source);
         ScsiSource named;
-        Sessions sessions;
+        Sessions sessions = {};
         int r;
 
         if (!scsi_handle_parse(arena, SCSI_ISCSI, volume->handle, &named))
                 return error_set(error, -ENOMEM, "%m");
-        r = list_sessions(arena, source->iqn, named.interface, &portals, &sessions, error);
+        r = check_initiator(source, named.interface, error)
+                    ?: list_sessions(arena, source->iqn, named.interface, &portals, &sessions, error);
         if (r >= 0)
                 *ret = disks_of(arena, &sessions, source->lun.value);
         return r;
@@ -208,21 +226,20 @@ static int find_other_luns(Arena *arena, const ScsiVolume *volume, const char *i
         return 0;
 }
 
-bool iscsi_session_is_needed(const Session *session, const Luns *others,
-                             bool (*is_claimed)(const char *disk)) {
+bool iscsi_session_is_needed(const Session *session, const Luns *others) {
         FOREACH_ITEM(disk, session->disks)
-                if ((disk->lun <= UINT8_MAX && others->has[disk->lun]) ||
-                    (disk->name && is_claimed(disk->name)))
+                if (disk->name || (disk->lun <= UINT8_MAX && others->has[disk->lun]))
                         return true;
         return false;
 }
 
-static int log_out(const ScsiSource *source, const StringList *portals, const Sessions *sessions,
-                   const Luns *others, Error *error) {
-        int r = 0;
+static int log_out(const ScsiSource *source, const StringList *portals, const Luns *others, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        Sessions sessions = {};
+        int r = list_sessions(&arena, source->iqn, source->interface, portals, &sessions, error);
 
-        FOREACH_ITEM(session, *sessions)
-                if (r >= 0 && !iscsi_session_is_needed(session, others, disk_is_claimed))
+        FOREACH_ITEM(session, sessions)
+                if (r >= 0 && !iscsi_session_is_needed(session, others))
                         r = iscsi_log_out(source->iqn, session->id, error);
         FOREACH_ITEM(text, *portals) {
                 Portal portal;
@@ -255,8 +272,10 @@ static int detach(const ScsiVolume *volume, const ScsiSource *named, Error *erro
         disks = disks_of(&arena, &sessions, source.lun.value);
         if (!others.has[(uint8_t) source.lun.value])
                 r = disks_remove(&disks, error);
-        r = r ?: list_sessions(&arena, source.iqn, source.interface, &portals, &sessions, error);
-        r = r ?: log_out(&source, &portals, &sessions, &others, error);
+        r = r ?: log_out(&source, &portals, &others, error);
+        /* A login that was cancelled runs on, and the commands above have waited for it. */
+        if (r >= 0 && sessions.count < portals.count)
+                r = log_out(&source, &portals, &others, error);
         if (r >= 0 && owns_interface) {
                 interface_fd = iscsi_lock(ISCSI_LOCK_INTERFACE, source.interface, error);
                 r = interface_fd < 0 ? interface_fd

@@ -47,7 +47,8 @@ static int read_session(Arena *arena, const char *id, Session *ret) {
         _cleanup_(names_done) Names entries = {};
         int r;
 
-        *ret = (Session){ arena_strdup(arena, id) };
+        *ret = (Session){ arena_strdup(arena, id),
+                          sysfs_read(arena, FILE_PATH(SESSION_DIR "/initiatorname", id)) };
         if (!ret->id)
                 return -ENOMEM;
 

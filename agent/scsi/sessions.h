@@ -10,7 +10,7 @@ typedef struct SessionDisk {
 } SessionDisk;
 
 typedef struct Session {
-        const char *id;
+        const char *id, *initiator_name;
         Portal portal; /* the one that it was opened to, which may have redirected it */
         ARRAY(SessionDisk) disks;
 } Session;

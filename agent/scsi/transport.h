@@ -32,6 +32,7 @@ typedef struct Luns {
         bool has[UINT8_MAX + 1];
 } Luns;
 
-/* Whether the session must stay, because it has the disk of another volume, or one that is claimed. */
-bool iscsi_session_is_needed(const Session *session, const Luns *others,
-                             bool (*is_claimed)(const char *disk));
+/* Whether the session must stay after a volume's disk is gone from it, because it has another volume's LUN,
+ * or any disk. A session that keelet opened has no disk but its volumes'. Any other may be in use without a
+ * claim, as a raw device is. */
+bool iscsi_session_is_needed(const Session *session, const Luns *others);

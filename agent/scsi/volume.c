@@ -68,6 +68,7 @@ static int await_device(const ScsiVolume *volume, const ScsiSource *source, File
 
 int scsi_volume_stage(const ScsiVolume *volume, const Storage *storage, const char *name, bool read_only,
                       const DataObject *secret, Error *error) {
+        _cleanup_close_ int lock_fd = -EBADF;
         FilePath device;
         bool is_new;
         int r;
@@ -79,6 +80,10 @@ int scsi_volume_stage(const ScsiVolume *volume, const Storage *storage, const ch
                     ?: await_device(volume, storage->scsi, &device, error);
         if (r < 0)
                 return r;
+
+        if (!storage->is_block &&
+            (lock_fd = disk_lock_against_other_paths(strrchr(device.text, '/') + 1, error)) < 0)
+                return lock_fd;
 
         is_new = access(volume->directory, F_OK) < 0;
         r = scsi_directory_make(volume, error);

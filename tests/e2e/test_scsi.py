@@ -240,8 +240,40 @@ def test_an_initiator_name(luns):
     pod = add_user("tenant", iscsi(initiatorName=name))
     assert runs_seen(pod) == 1
     assert list(device_mounts()) == [PLUGINS / f"iscsi/iface-{PORTALS[0]}:data" / DEVICE_MOUNT.name]
-    remove(pod, stranger)
+
+    others = [add_user(f"other{lun}", iscsi(lun, initiatorName=f"{name}2")) for lun in (1, 2)]
+    for other in others:
+        wait_event(other, "is logged in as another initiator")
+    remove(*others, pod, stranger)
     wait_released()
+
+
+def test_a_disk_is_not_mounted_through_two_paths(luns):
+    first = add_user("first", iscsi())
+    assert runs_seen(first) == 1
+    second = add_user("second", iscsi(targetPortal=PORTALS[1]))
+    wait_event(second, "has the same WWID")
+    remove(first)
+    assert runs_seen(second) == 2
+    remove(second)
+    wait_for("the volumes to go", lambda: node.get("/v1/volumes")["items"] == [])
+    run("iscsiadm", "-m", "node", "--logoutall=all", check=False)
+    run("iscsiadm", "-m", "node", "-o", "delete", check=False)
+
+
+def test_the_nodes_own_session_stays(luns):
+    run("iscsiadm", "-m", "discovery", "-t", "sendtargets", "-p", PORTALS[0])
+    run("iscsiadm", "-m", "node", "-T", IQN, "-p", PORTALS[0], "--login")
+    try:
+        wait_for("both disks", lambda: len(disks()) == 2)
+        pod = add_user("pod", iscsi())
+        assert runs_seen(pod) == 1
+        remove(pod)
+        wait_for("the volume to go", lambda: node.get("/v1/volumes")["items"] == [])
+        assert len(sessions()) == len(disks()) == 1 and list(Path("/etc/iscsi").glob(f"nodes/{IQN}/127.0.0.1*"))
+    finally:
+        run("iscsiadm", "-m", "node", "--logoutall=all", check=False)
+        run("iscsiadm", "-m", "node", "-o", "delete", check=False)
 
 
 def test_two_portals_give_a_multipath_map(multipathd, luns):

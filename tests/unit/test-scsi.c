@@ -217,18 +217,13 @@ static void test_an_interface_is_copied_without_its_names(void **state) {
         assert_null(arguments.items[4]);
 }
 
-static bool is_sdc(const char *disk) {
-        return streq(disk, "sdc");
-}
-
 static void test_a_session_stays_for_any_disk_in_use(void **state) {
-        SessionDisk disks[] = { { 0, NULL }, { 1, "sdb" }, { 257, "sdc" } };
+        SessionDisk disks[] = { { 0, NULL }, { 1, NULL }, { 257, "sdc" } };
         const Session session = { .disks = { disks, 2 } };
 
-        assert_false(iscsi_session_is_needed(&session, &(Luns){ .has[2] = true }, is_sdc));
-        assert_true(iscsi_session_is_needed(&session, &(Luns){ .has[1] = true }, is_sdc));
-        assert_true(iscsi_session_is_needed(&session, &(Luns){ .has[0] = true }, is_sdc));
-        assert_true(iscsi_session_is_needed(&(Session){ .disks = { disks, 3 } }, &(Luns){}, is_sdc));
+        assert_false(iscsi_session_is_needed(&session, &(Luns){ .has[2] = true }));
+        assert_true(iscsi_session_is_needed(&session, &(Luns){ .has[1] = true }));
+        assert_true(iscsi_session_is_needed(&(Session){ .disks = { disks, 3 } }, &(Luns){}));
 }
 
 static void test_udevs_links(void **state) {
