@@ -254,7 +254,9 @@ static int create_pod(const Standalone *owner, Workload *workload, const NewPod 
                 return -EEXIST;
         }
 
-        r = add_template_claims(owner, workload, spec) ?: static_pod_add(owner, admitted, NULL, &pod);
+        if (add_template_claims(owner, workload, spec) < 0)
+                return -ENOMEM;
+        r = static_pod_add(owner, admitted, NULL, &pod);
         if (r < 0)
                 return r;
         report(owner, workload, /* is_warning= */ false, "SuccessfulCreate",

@@ -135,7 +135,7 @@ static int usefulness(const json_t *pod) {
 const char *pod_name_resolve(const Arguments *arguments, const char *text) {
         _cleanup_json_ json_t *object = NULL, *pods = NULL;
         const json_t *best = NULL;
-        ObjectName name;
+        ObjectName name = {};
 
         if (!object_name_parse(arguments, text, KIND_POD, &name))
                 return NULL;
