@@ -65,7 +65,7 @@ def test_a_rolling_update_loses_no_request(node):
 def test_a_restart_of_keelet_loses_no_request(node):
     before = uids(node, "web")
     assert_no_request_is_lost(node, "systemctl restart keelet; keelctl rollout status deploy/shop-web; "
-                                    "systemctl kill --signal=KILL keelet; systemctl start keelet; "
+                                    "systemctl kill --signal=KILL keelet; systemctl restart keelet; "
                                     "keelctl wait --timeout 5m --for jsonpath={.status.synced}=true svc/shop-web")
     assert uids(node, "web") == before
 
@@ -153,7 +153,7 @@ def test_the_same_file_gives_the_same_pods_in_a_cluster(node):
     cluster("up")
     use_cluster()
     node.run("systemctl stop keelet && sed -i 's/#cni.conf_template/cni.conf_template/' /etc/containerd/config.toml && "
-             "ip link delete keelet0 && mkdir -m 777 /srv/1 /srv/2")
+             "systemctl restart containerd && ip link delete keelet0 && mkdir -m 777 /srv/1 /srv/2")
     node.join()
     wait_for("the node", node.get)
     node.wait_schedulable()
