@@ -64,7 +64,8 @@ int http_reply_text(HttpRequest *request, const char *content_type, char *body);
 int http_reply_error(HttpRequest *request, unsigned code, const char *format, ...) _printf_(3, 4);
 
 typedef struct HttpStream {
-        /* Returns a count; 0 at the end; -EAGAIN to be asked again a little later; or another error. */
+        /* Returns a count; 0 at the end; -EAGAIN to be asked again a little later; or another error.
+         * libmicrohttpd offers more than 100 bytes each time. */
         ssize_t (*read)(void *userdata, char *buffer, size_t size);
         void (*release)(void *userdata);
         void *userdata;

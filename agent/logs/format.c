@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 enum {
         FIELD_TIME,
         FIELD_STREAM,
@@ -10,13 +12,47 @@ enum {
         FIELD_TEXT,
 };
 
-size_t log_decode(LogDecoder *decoder, char *buffer, size_t size) {
-        size_t kept = 0;
+/* The kubelet shows nine digits of a second, and UTC as "Z". containerd drops trailing zeros, and conmon
+ * writes "+00:00". What is not a time stays as it is. */
+static char *put_time(char *end, const char *time, size_t size) {
+        enum {
+                SECONDS_BYTES = sizeof("2006-01-02T15:04:05") - 1,
+                OFFSET_BYTES = sizeof("+07:00") - 1,
+                FRACTION_BYTES = 9
+        };
+        const char *fraction, *zone;
+        size_t n_digits;
+
+        if (size <= SECONDS_BYTES)
+                return mempcpy(end, time, size);
+
+        fraction = time + SECONDS_BYTES + (time[SECONDS_BYTES] == '.');
+        n_digits = strspn(fraction, DIGITS);
+        zone = streq(fraction + n_digits, "+00:00") ? "Z" : fraction + n_digits;
+        if (n_digits > FRACTION_BYTES || (!streq(zone, "Z") && strlen(zone) != OFFSET_BYTES))
+                return mempcpy(end, time, size);
+
+        end = mempcpy(end, time, SECONDS_BYTES);
+        *end++ = '.';
+        memset(end, '0', FRACTION_BYTES);
+        memcpy(end, fraction, n_digits);
+        return mempcpy(end + FRACTION_BYTES, zone, strlen(zone));
+}
+
+size_t log_decode(LogDecoder *decoder, const char *piece, size_t size, char *ret) {
+        char *end = ret;
 
         for (size_t i = 0; i < size; i++) {
-                char c = buffer[i];
-                bool keep = decoder->field == FIELD_TEXT ||
-                            (decoder->field == FIELD_TIME && decoder->timestamps && !decoder->mid_line);
+                char c = piece[i];
+                bool keep = decoder->field == FIELD_TEXT;
+
+                if (decoder->field == FIELD_TIME && decoder->timestamps && !decoder->mid_line) {
+                        keep = c == ' ' || c == '\n';
+                        if (keep)
+                                end = put_time(end, decoder->time, decoder->time_size);
+                        else if (decoder->time_size < LOG_TIME_BYTES)
+                                decoder->time[decoder->time_size++] = c;
+                }
 
                 if (c == '\n') {
                         keep = !decoder->partial;
@@ -28,9 +64,9 @@ size_t log_decode(LogDecoder *decoder, char *buffer, size_t size) {
                         decoder->field++;
 
                 if (keep)
-                        buffer[kept++] = c;
+                        *end++ = c;
         }
-        return kept;
+        return (size_t) (end - ret);
 }
 
 /* text starts at a record, and holds at least that record's header. */

@@ -67,9 +67,7 @@ static size_t read_end(const char *path, bool is_log, char *buffer, size_t size)
         if (!records)
                 return 0;
         records += start > first_record;
-        n -= records - buffer;
-        memmove(buffer, records, (size_t) n);
-        return log_decode(&(LogDecoder){}, buffer, (size_t) n);
+        return log_decode(&(LogDecoder){}, records, (size_t) (buffer + n - records), buffer);
 }
 
 char *termination_message_read(const char *path, const char *log_path, size_t max_bytes) {

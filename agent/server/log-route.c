@@ -114,10 +114,13 @@ static ssize_t read_records(LogStream *stream, char *buffer, size_t size) {
 
 static ssize_t read_log(void *userdata, char *buffer, size_t size) {
         LogStream *stream = userdata;
-        size_t decoded = 0;
+        size_t decoded = 0, growth = log_decode_growth(&stream->decoder, size);
+
+        if (growth >= size)
+                return -ENOBUFS;
 
         while (decoded == 0 && stream->window.bytes_left > 0) {
-                ssize_t n = read_records(stream, buffer, size);
+                ssize_t n = read_records(stream, buffer + growth, size - growth);
 
                 if (n < 0)
                         return n;
@@ -128,7 +131,7 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
                                 return r;
                 }
                 stream->replaced_at = 0;
-                decoded = log_decode(&stream->decoder, buffer, (size_t) n);
+                decoded = log_decode(&stream->decoder, buffer + growth, (size_t) n, buffer);
         }
         decoded = MIN(decoded, (size_t) stream->window.bytes_left);
         stream->window.bytes_left -= (int64_t) decoded;

@@ -6,14 +6,19 @@
 #include "logs/format.h"
 
 static void require_cuts_do_not_matter(const uint8_t *data, size_t size, bool timestamps, size_t step) {
-        _cleanup_free_ char *whole = fuzz_text(data, size), *pieces = fuzz_text(data, size);
-        size_t expected = log_decode(&(LogDecoder){ timestamps }, whole, size), done = 0;
         LogDecoder decoder = { timestamps };
+        size_t growth = log_decode_growth(&decoder, step), expected, done = 0;
+        _cleanup_free_ char *whole = malloc(size + log_decode_growth(&decoder, size) + 1),
+                            *buffer = malloc(growth + step);
 
+        require(whole && buffer);
+        expected = log_decode(&(LogDecoder){ timestamps }, (const char *) data, size, whole);
         for (size_t start = 0; start < size; start += step) {
-                size_t n = log_decode(&decoder, pieces + start, MIN(step, size - start));
+                size_t n = MIN(step, size - start);
 
-                require(done + n <= expected && memcmp(whole + done, pieces + start, n) == 0);
+                memcpy(buffer + growth, data + start, n);
+                n = log_decode(&decoder, buffer + growth, n, buffer);
+                require(done + n <= expected && memcmp(whole + done, buffer, n) == 0);
                 done += n;
         }
         require(done == expected);

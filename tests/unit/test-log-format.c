@@ -5,18 +5,18 @@
 #include "logs/format.h"
 
 #define T1 "2024-01-02T03:04:05.000000001Z "
-#define T2 "2024-01-02T03:04:06.5+01:00 "
+#define T2 "2024-01-02T03:04:06.500000000+01:00 "
 
 static void expect_decoded(const char *log, bool timestamps, const char *expected) {
         for (size_t piece = 1, size = strlen(log); piece <= size; piece++) {
                 LogDecoder decoder = { .timestamps = timestamps };
-                char buffer[256], text[256] = "", *end = text;
+                char buffer[1024], text[512] = "", *end = text;
 
                 for (size_t at = 0; at < size; at += piece) {
-                        size_t n = MIN(piece, size - at);
+                        size_t n = MIN(piece, size - at), growth = log_decode_growth(&decoder, n);
 
-                        memcpy(buffer, log + at, n);
-                        end = mempcpy(end, buffer, log_decode(&decoder, buffer, n));
+                        memcpy(buffer + growth, log + at, n);
+                        end = mempcpy(end, buffer, log_decode(&decoder, buffer + growth, n, buffer));
                 }
                 expect_text(AT("in pieces of %zu: %s", piece, log), text, expected);
         }
@@ -43,10 +43,35 @@ static void test_decode(void **state) {
         }
 }
 
+static void test_times_have_the_kubelets_form(void **state) {
+#define SECOND "2024-01-02T03:04:05"
+        static const struct {
+                const char *written, *shown;
+        } cases[] = {
+                { SECOND ".123456789+00:00", SECOND ".123456789Z" },
+                { SECOND ".1234567Z", SECOND ".123456700Z" },
+                { SECOND "Z", SECOND ".000000000Z" },
+                { SECOND "+00:00", SECOND ".000000000Z" },
+                { SECOND ".5-00:30", SECOND ".500000000-00:30" },
+                { "damaged", "damaged" },
+                { SECOND ".5", SECOND ".5" },
+                { SECOND ".12345678901234567890Z", SECOND ".123456789012345" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_decoded(AT("%s stdout F a\n%s stdout F b\n", c->written, c->written),
+                               /* timestamps= */ true, AT("%s a\n%s b\n", c->shown, c->shown));
+
+                /* Records that are nothing but a time grow most. */
+#define FIVE_TIMES(text) text text text text text
+        expect_decoded(FIVE_TIMES(SECOND "Z\n" SECOND "Z\n"), /* timestamps= */ true,
+                       FIVE_TIMES(SECOND ".000000000Z\n" SECOND ".000000000Z\n"));
+}
+
 static void test_decode_keeps_binary_output(void **state) {
         char log[] = T1 "stdout F \0\xff\n";
 
-        assert_int_equal(log_decode(&(LogDecoder){}, log, sizeof(log) - 1), 3);
+        assert_int_equal(log_decode(&(LogDecoder){}, log, sizeof(log) - 1, log), 3);
         assert_memory_equal(log, "\0\xff\n", 3);
 }
 
@@ -136,6 +161,7 @@ static void test_since(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_decode),
+                cmocka_unit_test(test_times_have_the_kubelets_form),
                 cmocka_unit_test(test_decode_keeps_binary_output),
                 cmocka_unit_test(test_tail),
                 cmocka_unit_test(test_tail_of_a_long_log),
