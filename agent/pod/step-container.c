@@ -131,6 +131,16 @@ static void restore_protection(const Container *container) {
                               strerror(-r));
 }
 
+/* CRI-O gives -1 if conmon died before it could store the exit code. That happens when the evictor kills a
+ * pod's cgroup with conmon in it, and then the same SIGKILL has ended the container. */
+static int exit_code_from_cri(const Pod *pod, const Cri__ContainerStatus *status) {
+        const Eviction *eviction = pod->stop.eviction;
+
+        if (status->exit_code == -1 && eviction && status->finished_at / 1000 >= eviction->time)
+                return 128 + SIGKILL;
+        return status->exit_code;
+}
+
 static void update_run(const Container *container, Run *run, const Cri__ContainerStatus *status) {
         const char *hash =
                 cri_map_get(status->annotations, status->n_annotations, ANNOTATION_CONTAINER_HASH);
@@ -144,7 +154,7 @@ static void update_run(const Container *container, Run *run, const Cri__Containe
         run->refresh.until = USEC_INFINITY;
         run->started = status->started_at / 1000;
         run->finished = status->finished_at / 1000;
-        run->exit_code = status->exit_code;
+        run->exit_code = exit_code_from_cri(container->pod, status);
         run->hash = (OptionalInt){ .set = !isempty(hash), .value = strtoll(strempty(hash), NULL, 16) };
         if (!run->resources.known)
                 run->resources = resources_from_cri(status, container->state->resources);

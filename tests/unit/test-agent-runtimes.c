@@ -87,8 +87,15 @@ static void test_eviction_that_kills_conmon_ends_soon(void) {
                 run_for(0.1);
         run_for(4);
         expect_pod("leaker", "Failed/Evicted: app=Error");
-        expect_field("leaker", "status.containerStatuses.app.state.terminated.exitCode", "-1");
+        expect_field("leaker", "status.containerStatuses.app.state.terminated.exitCode", "137");
         expect_calls("StopPodSandbox", "leaker");
+}
+
+static void test_lost_exit_code_without_an_eviction_is_left_alone(void) {
+        start_on_crio("");
+        apply_pod("job", APP(EXITS(-1, 5)) "restartPolicy: Never");
+        run_for(10);
+        expect_field("job", "status.containerStatuses.app.state.terminated.exitCode", "-1");
 }
 
 static void test_exec_timeout_is_reported_as_with_containerd(void) {
@@ -140,6 +147,7 @@ int main(void) {
                 AGENT_TEST(test_missed_exit_is_found_without_a_sandbox_process),
                 AGENT_TEST(test_process_id_of_another_namespace_is_no_exit),
                 AGENT_TEST(test_eviction_that_kills_conmon_ends_soon),
+                AGENT_TEST(test_lost_exit_code_without_an_eviction_is_left_alone),
                 AGENT_TEST(test_exec_timeout_is_reported_as_with_containerd),
                 AGENT_TEST(test_short_name_does_not_stop_image_collection),
                 AGENT_TEST(test_containerd_2_is_understood),
