@@ -59,7 +59,7 @@ struct Container {
         Digest sent_secrets;
         CpusetUpdate cpuset;
 
-        OomCounts ooms;  /* before the container was started */
+        OomCounts ooms;  /* before the container was created or started */
         char *start_oom; /* set if the OOM killer made the start fail; else NULL */
 
         bool refreshes_previous; /* "call" asks for the status of the previous run */

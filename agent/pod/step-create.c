@@ -10,6 +10,7 @@
 #include "logs/termination-message.h"
 #include "pod-state/health-checkpoint.h"
 #include "pod/cpusets.h"
+#include "pod/oom-message.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
 #include "resource/cdi.h"
@@ -62,10 +63,12 @@ static void on_created(void *userdata, const GrpcReply *reply) {
                         response ? NULL
                                  : container_redact(container, &(Run){ .secrets = container->sent_secrets },
                                                     reply->message);
+                /* CRI-O starts the container's first process here, and cannot say what killed it. */
+                _cleanup_free_ char *oom = oom_message_since(pod, container->state, &container->ooms);
 
                 pod->state.stale = true;
                 container_step_failed(container, "CreateContainerError", "cannot create the container: %s",
-                                      cause ?: "out of memory");
+                                      oom ?: cause ?: "out of memory");
                 return;
         }
 
@@ -152,6 +155,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         cri_add_devices(&arena, job->edits, request.config);
         cri_map_mount_ids(&arena, &pod->record, request.config);
         container_add_cpuset(&arena, container, request.config->linux->resources);
+        container->ooms = oom_counts_read(pod);
         request.pod_sandbox_id = pod->state.sandbox.id;
         request.sandbox_config =
                 cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);

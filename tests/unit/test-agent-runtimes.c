@@ -98,6 +98,26 @@ static void test_lost_exit_code_without_an_eviction_is_left_alone(void) {
         expect_field("job", "status.containerStatuses.app.state.terminated.exitCode", "-1");
 }
 
+static void test_oom_kill_during_creation_names_the_limit(void) {
+        start_on_crio("");
+        fake_runtime_inject("CreateContainer", FAULT_HANG, 1);
+        apply_pod("web", APP(RESOURCES("limits: {memory: 32Mi}")));
+        fake_cgroup(fake_sandbox("web")->config->linux->cgroup_parent)->oom_kills++;
+        run_for(1);
+
+        /* This fails the call. */
+        fake_runtime_set_up(false);
+        run_for(1);
+        expect_contains(event_message("web", "Failed"), "killed it at the pod's memory limit of 32Mi");
+
+        /* A later failure is not put down to that kill. */
+        fake_runtime_inject("CreateContainer", FAULT_ERROR, 1);
+        fake_runtime_set_up(true);
+        run_for(60);
+        expect_contains(event_message("web", "Failed"), "injected fault");
+        expect_pod("web", "Running: app=Ready");
+}
+
 static void test_exec_timeout_is_reported_as_with_containerd(void) {
         start_on_crio("");
         apply_pod("web",
@@ -148,6 +168,7 @@ int main(void) {
                 AGENT_TEST(test_process_id_of_another_namespace_is_no_exit),
                 AGENT_TEST(test_eviction_that_kills_conmon_ends_soon),
                 AGENT_TEST(test_lost_exit_code_without_an_eviction_is_left_alone),
+                AGENT_TEST(test_oom_kill_during_creation_names_the_limit),
                 AGENT_TEST(test_exec_timeout_is_reported_as_with_containerd),
                 AGENT_TEST(test_short_name_does_not_stop_image_collection),
                 AGENT_TEST(test_containerd_2_is_understood),
