@@ -54,7 +54,9 @@ def plugin(keelet, process):
 
 
 def user(count, name="main", then="exec hog idle"):
-    return container(name, f"{PROBE}; {then}", resources={"limits": {RESOURCE: count}} if count else {})
+    """containerd grants MKNOD by default, and CRI-O does not."""
+    return container(name, f"{PROBE}; {then}", resources={"limits": {RESOURCE: count}} if count else {},
+                     securityContext={"capabilities": {"add": ["MKNOD"]}})
 
 
 def add_user(name, *containers, **spec):

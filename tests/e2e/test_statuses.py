@@ -108,11 +108,20 @@ def test_a_kill_during_a_start_names_the_limit_and_the_tmpfs():
                                      volumeMounts=[{"name": "m", "mountPath": "/m"}]),
                    volumes=[{"name": "m", "emptyDir": {"medium": "Memory"}}])
 
-    tiny.wait("the limit", lambda: "killed it at the pod's memory limit of 256Ki" in tiny.status["message"])
-    full.wait("a restart", lambda: full.container()["restartCount"] > 0)
-    last = full.wait("its end", lambda: full.wait_waiting("CrashLoopBackOff") and full.container()["lastState"])
+    # CRI-O refuses such a limit before anything can be killed.
+    cause = {"containerd": "killed it at the pod's memory limit of 256Ki",
+             "cri-o": "memory limit 262144 too low"}[RUNTIME.name]
+    tiny.wait("the limit", lambda: cause in tiny.status["message"])
+    tmpfs = 'memory limit of 32Mi. The files in volume "m", a tmpfs, hold'
+    if RUNTIME.name == "cri-o":
+        # The next run's first process starts, and is killed, while the container is created.
+        full.wait("the cause", lambda: tmpfs in full.wait_waiting("CreateContainerError")["message"])
+    else:
+        full.wait("a restart", lambda: full.container()["restartCount"] > 0)
+        full.wait_waiting("CrashLoopBackOff")
+    last = full.wait("its end", lambda: full.container()["lastState"])
     assert last["terminated"]["reason"] == "OOMKilled"
-    assert 'memory limit of 32Mi. The files in volume "m", a tmpfs, hold' in last["terminated"]["message"]
+    assert tmpfs in last["terminated"]["message"]
 
 
 def test_long_names_long_lines_and_binary_variables():
@@ -138,7 +147,12 @@ def test_no_secret_reaches_a_message():
     pod = add_pod("leaky", container("probed", env=from_secret("pw"), readinessProbe=probe),
                   container("broken", env=from_secret("pw"), command=["app --password=$(K)"]), restartPolicy="Never")
     pod.wait("the probe", lambda: any("said [redacted]" in event for event in pod.events()))
-    pod.wait("the start", lambda: "--password=[redacted]" in pod.container("broken")["state"]["terminated"]["message"])
+    # containerd looks for the command when it starts a container, and CRI-O when it creates one.
+    state, reason = {"containerd": ("terminated", "StartError"),
+                     "cri-o": ("waiting", "CreateContainerError")}[RUNTIME.name]
+    failure = pod.wait("the start", lambda: pod.container("broken")["state"][state]["reason"] == reason
+                       and pod.container("broken")["state"][state])
+    assert "--password=[redacted]" in failure["message"]
 
     secret.write_text(secret.read_text().replace(CANARY, "another"))
     pod.wait("the next probe", lambda: any("withheld" in event for event in pod.events()))
