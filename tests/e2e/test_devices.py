@@ -40,6 +40,10 @@ def process():
     run("systemd-run", "--collect", "--unit=test-drivers", "python3", Path(__file__).with_name("drivers.py"))
     yield
     run("systemctl", "stop", "test-drivers", "keelet")
+    # PROBE tries only the first loop devices, which a second run in this guest must get again.
+    for loop in json.loads(run("losetup", "--list", "--json").stdout)["loopdevices"]:
+        if Path(loop["back-file"]).parent == STATE:
+            run("losetup", "--detach", loop["name"])
     shutil.rmtree(STATE)
     Path("/var/lib/keelet/devices.json").unlink()
     run("systemctl", "start", "keelet")
