@@ -21,6 +21,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 EXAMPLES = Path("/root/examples")
 IMAGE = "localhost/workload:1"
 MIB = 1 << 20
+ARCHITECTURE, SYS_BPF = {"x86_64": ("amd64", 321), "aarch64": ("arm64", 280)}[os.uname().machine]
 
 # Generous, because emulation on a busy host is slow. No test waits this long unless it is failing.
 PATIENCE = 180
@@ -131,8 +132,8 @@ def accounts_in_the_kernel():
     process = os.pidfd_open(pid)
     table = libc.syscall(438, process, number, 0)  # pidfd_getfd
     key, count = ctypes.c_uint64(), 0
-    while libc.syscall(321, 4, struct.pack("QQQ", table, count and ctypes.addressof(key), ctypes.addressof(key)),
-                       24) == 0:  # bpf, BPF_MAP_GET_NEXT_KEY
+    while libc.syscall(SYS_BPF, 4, struct.pack("QQQ", table, count and ctypes.addressof(key), ctypes.addressof(key)),
+                       24) == 0:  # BPF_MAP_GET_NEXT_KEY
         count += 1
     os.close(table)
     os.close(process)

@@ -76,8 +76,8 @@ def test_pod_network_host_network_and_host_port():
 
 
 def test_security_context_and_protected_paths():
-    report = ("id; grep -E 'CapBnd|NoNewPrivs|Seccomp:' /proc/self/status; grep -E ' /(proc/[a-z]*)? ' /proc/mounts"
-              + IDLE)
+    report = ("id; grep -E 'CapBnd|NoNewPrivs|Seccomp:' /proc/self/status; "
+              "grep -E ' /(proc/[a-z]*|sys/firmware)? ' /proc/mounts" + IDLE)
     locked = container("locked", report, securityContext={
         "runAsUser": 1234, "readOnlyRootFilesystem": True, "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}, "seccompProfile": {"type": "RuntimeDefault"}})
@@ -93,7 +93,9 @@ def test_security_context_and_protected_paths():
     assert " / overlay rw" in plain and " / overlay ro" in strict
     assert "CapBnd:\t0000000000000400" in strict
     for log in plain, strict:
-        assert "/proc/sys proc ro" in log and " /proc/keys " in log and "tmpfs /proc/acpi" in log
+        assert "/proc/sys proc ro" in log and " /proc/keys " in log and "tmpfs /sys/firmware" in log
+        # The arm64 guest has a device tree instead.
+        assert ("tmpfs /proc/acpi" in log) == (node.ARCHITECTURE == "amd64")
 
     assert mighty.wait_log("end").startswith("/dev/vda\nend\n")
     assert "would run as root" in rooted.wait_waiting("CreateContainerConfigError")["message"]

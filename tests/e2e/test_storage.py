@@ -243,7 +243,7 @@ def import_image(name, mib, directory, as_pulled=True):
         return buffer.getvalue()
 
     layer = pack({name: bytes(mib * MIB)})
-    image = {"os": "linux", "architecture": "amd64", "config": {"Cmd": ["none"]},
+    image = {"os": "linux", "architecture": node.ARCHITECTURE, "config": {"Cmd": ["none"]},
              "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}}
     manifest = [{"RepoTags": [f"localhost/{name}:1"], "Config": "image.json", "Layers": ["layer.tar"]}]
     path = directory / "image.tar"

@@ -3,7 +3,7 @@
 # Builds the guest's disk. By default the guest runs the host's Debian release, and so the host's binaries.
 
 guest_packages=(
-        systemd systemd-sysv udev dbus kmod initramfs-tools linux-image-cloud-amd64 openssh-server
+        systemd systemd-sysv udev dbus kmod initramfs-tools openssh-server
         e2fsprogs iproute2 iptables procps curl jq python3-pytest busybox-static vim-tiny
         containerd runc crun containernetworking-plugins docker-registry
         apparmor nfs-common nfs-kernel-server python3-grpcio nftables tzdata open-iscsi tgt multipath-tools
@@ -17,8 +17,8 @@ pack_image() {
         parts=$(mktemp -d)
         tar -C "$2" --owner=0 --group=0 -cf "$parts/layer.tar" .
         read -r digest _ < <(sha256sum "$parts/layer.tar")
-        jq -n --arg layer "sha256:$digest" '{
-                os: "linux", architecture: "amd64",
+        jq -n --arg layer "sha256:$digest" --arg architecture "$architecture" '{
+                os: "linux", architecture: $architecture,
                 config: {Cmd: ["hog", "idle"], Env: ["PATH=/bin"]},
                 rootfs: {type: "layers", diff_ids: [$layer]}
         }' >"$parts/image.json"
@@ -45,29 +45,31 @@ pack_images() {
         rm -r "$tree"
 }
 
-# build_disk TOP RELEASE PUBLIC_KEY DIR: leaves disk.img, kernels and initrds in DIR. Needs root.
+# build_disk TOP RELEASE PUBLIC_KEY DIR ARCHITECTURE COMPILER: leaves disk.img, kernels and initrds in DIR. Needs root.
 # Packages come from DIR/debian.sources, unless that is empty.
 build_disk() {
-        local root=$4/root packages=("${guest_packages[@]}") sources=() options=()
+        local root=$4/root architecture=$5 packages=("${guest_packages[@]}" "linux-image-cloud-$5") sources=() options=()
+        # For arm64's programs, under user-mode emulation. The default has pointer authentication, which is slow.
+        local -x QEMU_CPU=cortex-a72
 
         case $2 in
-        bookworm) packages+=(libcgroup2 libcurl3-gnutls linux-image-6.12-cloud-amd64) ;;
+        bookworm) packages+=(libcgroup2 libcurl3-gnutls "linux-image-6.12-cloud-$5") ;;
         # conmon and skopeo are for CRI-O.
         *) packages+=(libcgroup3 libcurl3t64-gnutls conmon skopeo) ;;
         esac
         [[ ! -s $4/debian.sources ]] || sources=("$4/debian.sources")
         # shellcheck disable=SC2016 # mmdebstrap's shell expands these
-        ! grep -q trixie-backports "$4/debian.sources" ||
+        [[ $5 != amd64 ]] || ! grep -q trixie-backports "$4/debian.sources" ||
                 options=(--customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes \
                         -o DPkg::Chroot-Directory="$1" -t trixie-backports install linux-image-cloud-amd64')
-        mmdebstrap --variant=apt --include="${packages[*]}" "${options[@]}" "$2" "$root" "${sources[@]}"
+        mmdebstrap --variant=apt --architectures="$5" --include="${packages[*]}" "${options[@]}" "$2" "$root" "${sources[@]}"
 
         cp -r "$1/tools/guest-files/etc" "$root/"
         echo node1 >"$root/etc/hostname"
         echo '127.0.0.1 localhost node1' >"$root/etc/hosts"
         : >"$root/etc/resolv.conf"
         install -D -m 600 "$3" "$root/root/.ssh/authorized_keys"
-        cc -O2 -static -o "$root/usr/local/bin/hog" "$1/tools/guest-files/hog.c"
+        "$6" -O2 -static -o "$root/usr/local/bin/hog" "$1/tools/guest-files/hog.c"
         pack_images "$root/usr/local/bin/hog" "$root/bin/busybox" "$root/opt/images"
         chroot "$root" systemctl --root=/ enable systemd-networkd.service guest-images.service
         # The tests that need these start them.
