@@ -241,7 +241,7 @@ def test_an_initiator_name(luns):
     assert runs_seen(pod) == 1
     assert list(device_mounts()) == [PLUGINS / f"iscsi/iface-{PORTALS[0]}:data" / DEVICE_MOUNT.name]
 
-    others = [add_user(f"other{lun}", iscsi(lun, initiatorName=f"{name}2")) for lun in (1, 2)]
+    others = [add_user(f"other{lun}", iscsi(lun, initiatorName=f"{name}2")) for lun in (1, 3)]
     for other in others:
         wait_event(other, "is logged in as another initiator")
     remove(*others, pod, stranger)
