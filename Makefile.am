@@ -1214,6 +1214,7 @@ UNIT_TESTS = \
 	tests/unit/test-termination-message \
 	tests/unit/test-text \
 	tests/unit/test-thrashing \
+	tests/unit/test-timer \
 	tests/unit/test-tls-priorities \
 	tests/unit/test-topology \
 	tests/unit/test-topology-hints \

@@ -11,6 +11,7 @@
 
 typedef struct Timer {
         sd_event_source *source;
+        sd_event_source *defer; /* while the timer is set to the loop's next turn */
         Callback handler;
         void *userdata;
 } Timer;
