@@ -133,7 +133,7 @@ static void on_checked(void *userdata, HandlerResult outcome, const char *text) 
                 return;
         }
 
-        timer_set(&prober->timer, prober->began + probe->period_seconds * USEC_PER_SEC);
+        timer_set(&prober->timer, probe_next_time(probe, prober->began, passed));
         count_result(prober, outcome);
         report(prober, outcome, text);
         if (outcome != HANDLER_ERROR && probe_streak_add(&prober->streak, probe, passed))

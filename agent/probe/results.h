@@ -22,5 +22,9 @@ usec_t probe_first_age(const ProbeSpec *probe, ProbeKind kind);
 bool probe_is_early(const ProbeSpec *probe, usec_t age);
 #define PROBE_EARLY_RETRY_USEC USEC_PER_SEC
 
+/* When the check after one that began at this monotonic time is due. While a probe passes, its checks move
+ * to whole seconds, so that one wake-up serves many pods. */
+usec_t probe_next_time(const ProbeSpec *probe, usec_t began, bool passed);
+
 /* Records a result, and returns whether it has now reached the probe's success or failure threshold. */
 bool probe_streak_add(ProbeStreak *streak, const ProbeSpec *probe, bool passed);

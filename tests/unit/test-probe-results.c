@@ -30,10 +30,25 @@ static void test_when_probing_begins(void **standing) {
         assert_false(probe_is_early(&delayed, 10 * SEC));
 }
 
+static void test_passing_probes_share_whole_seconds(void **state) {
+        const ProbeSpec http = { .handler.type = HANDLER_HTTP, .period_seconds = 10 },
+                        frequent = { .handler.type = HANDLER_HTTP, .period_seconds = 1 },
+                        exec = { .handler.type = HANDLER_EXEC, .period_seconds = 10 };
+        const usec_t early = 100 * SEC - 400 * USEC_PER_MSEC, late = 100 * SEC + 400 * USEC_PER_MSEC;
+
+        assert_int_equal(probe_next_time(&http, early, /* passed= */ true), 110 * SEC);
+        assert_int_equal(probe_next_time(&http, late, /* passed= */ true), 110 * SEC);
+
+        assert_int_equal(probe_next_time(&http, late, /* passed= */ false), late + 10 * SEC);
+        assert_int_equal(probe_next_time(&frequent, late, /* passed= */ true), late + SEC);
+        assert_int_equal(probe_next_time(&exec, late, /* passed= */ true), late + 10 * SEC);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_a_result_stands_once_it_has_come_often_enough_in_a_row),
                 cmocka_unit_test(test_when_probing_begins),
+                cmocka_unit_test(test_passing_probes_share_whole_seconds),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
