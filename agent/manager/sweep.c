@@ -23,13 +23,22 @@ struct Sweep {
         bool removes_assigned;
         unsigned n_stuck;  /* stray cgroups that this sweep failed to remove, and now skips */
         unsigned n_strays; /* stray cgroups that the present walk of the tree has come to */
+
+        TextMap known;   /* the pods by UID, while a listing is checked */
+        TextMap cgroups; /* the pods by cgroup, while the tree is walked */
 };
 
+/* A pod that was refused at admission never adopts its sandbox. */
+static bool owns_sandbox(const Pod *pod) {
+        return pod->state.has_node_state || !(pod->record.spec->refusal || pod->stop.refusal);
+}
+
 static bool is_known(const Sweep *sweep, const char *uid) {
-        /* A pod that was refused at admission never adopts its sandbox, so it does not count as known. */
+        /* The index lacks the pods that this sweep has adopted. */
+        if (text_map_get(&sweep->known, uid))
+                return true;
         FOREACH_POD(pod, &sweep->manager->pods)
-                if (streq(pod_metadata(pod)->uid, uid) &&
-                    (pod->state.has_node_state || !(pod->record.spec->refusal || pod->stop.refusal)))
+                if (streq(pod_metadata(pod)->uid, uid) && owns_sandbox(pod))
                         return true;
         return false;
 }
@@ -176,20 +185,46 @@ static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const Ru
                 add_unknown_pod(sweep, sandbox->metadata, is_static);
 }
 
-static bool runtime_agrees(const Run *run, const RuntimeContainers *listing) {
-        FOREACH_ITEM(listed, *listing)
-                if (streq(listed->id, run->id))
-                        return listed->state == run->state || run->exit_was_lost;
-        return !run_is_alive(run);
+static bool runtime_agrees(const Run *run, const TextMap *by_id) {
+        const RuntimeContainer *listed = text_map_get(by_id, run->id);
+
+        return listed ? listed->state == run->state || run->exit_was_lost : !run_is_alive(run);
 }
 
-static void check_pod(Pod *pod, const RuntimeContainers *listing) {
-        bool agrees = runtime_agrees(&pod->state.sandbox, listing);
+/* Has each pod that differs from the listing look at the runtime again. */
+static int check_pods(const PodManager *manager, const RuntimeContainers *listing) {
+        _cleanup_(text_map_done) TextMap by_id = {};
 
-        FOREACH_ITEM(container, pod->state.containers)
-                agrees = agrees && runtime_agrees(&container->current, listing);
-        if (!agrees)
-                pod_resync(pod);
+        FOREACH_ITEM(listed, *listing)
+                if (text_map_add(&by_id, listed->id, listed) < 0)
+                        return -ENOMEM;
+
+        FOREACH_POD(pod, &manager->pods) {
+                bool agrees = runtime_agrees(&pod->state.sandbox, &by_id);
+
+                FOREACH_ITEM(container, pod->state.containers)
+                        agrees = agrees && runtime_agrees(&container->current, &by_id);
+                if (!agrees)
+                        pod_resync(pod);
+        }
+        return 0;
+}
+
+static void check_sandboxes(Sweep *sweep, const RuntimeListing *result) {
+        FOREACH_POD(pod, &sweep->manager->pods)
+                if (owns_sandbox(pod))
+                        (void) text_map_add(&sweep->known, pod_metadata(pod)->uid, pod);
+
+        unknown_pods_done(&sweep->unknown);
+        /* Ready sandboxes come first, because a pod's running containers are in its ready sandbox. */
+        for (int ready = 1; ready >= 0; ready--)
+                for (size_t i = 0; i < result->sandboxes->n_items; i++)
+                        if ((result->sandboxes->items[i]->state == CRI__POD_SANDBOX_STATE__SANDBOX_READY) ==
+                            ready)
+                                check_sandbox(sweep, result->sandboxes->items[i], result);
+        sweep->removes_assigned = false;
+        orphan_cpusets_set(&sweep->cpusets, result);
+        text_map_done(&sweep->known);
 }
 
 static void remove_stray_cgroups(Sweep *sweep);
@@ -208,12 +243,9 @@ static void remove_if_stray(const CgroupPath *path, void *userdata) {
         Sweep *sweep = userdata;
         CgroupDriver driver = cgroup_path_driver(path);
 
-        if (sweep->cgroup_job)
+        if (sweep->cgroup_job || text_map_get(&sweep->cgroups, path->text))
                 return;
-        FOREACH_POD(pod, &sweep->manager->pods)
-                if (streq(pod->record.cgroup.text, path->text))
-                        return;
-        /* A second loop, since making the paths is slow and seldom needed. */
+        /* A pod may not have recorded its cgroup yet. */
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
                                   .text,
@@ -226,9 +258,16 @@ static void remove_if_stray(const CgroupPath *path, void *userdata) {
 }
 
 static void remove_stray_cgroups(Sweep *sweep) {
+        CgroupDriver driver = sweep->manager->context.tree->driver;
+        int r = 0;
+
+        FOREACH_POD(pod, &sweep->manager->pods)
+                r = r ?: text_map_add(&sweep->cgroups, pod->record.cgroup.text, pod);
+
         sweep->n_strays = 0;
-        if (sweep->manager->context.tree->driver != CGROUP_DRIVER_UNKNOWN)
-                cgroupfs_for_each_pod(sweep->manager->context.tree->driver, remove_if_stray, sweep);
+        if (r >= 0 && driver != CGROUP_DRIVER_UNKNOWN)
+                cgroupfs_for_each_pod(driver, remove_if_stray, sweep);
+        text_map_done(&sweep->cgroups);
 }
 
 static bool has_pod(const char *uid, void *userdata) {
@@ -266,23 +305,12 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
 
         histogram_add(&manager->context.metrics.listings, operation_bounds,
                       clock_monotonic() - sweep->list_began);
-        if (result->failure) {
+        if (result->failure || check_pods(manager, &result->all) < 0) {
                 timer_set_after(&sweep->timer, RETRY_USEC);
                 return;
         }
 
-        FOREACH_POD(pod, &manager->pods)
-                check_pod(pod, &result->all);
-
-        unknown_pods_done(&sweep->unknown);
-        /* Ready sandboxes come first, because a pod's running containers are in its ready sandbox. */
-        for (int ready = 1; ready >= 0; ready--)
-                for (size_t i = 0; i < result->sandboxes->n_items; i++)
-                        if ((result->sandboxes->items[i]->state == CRI__POD_SANDBOX_STATE__SANDBOX_READY) ==
-                            ready)
-                                check_sandbox(sweep, result->sandboxes->items[i], result);
-        sweep->removes_assigned = false;
-        orphan_cpusets_set(&sweep->cpusets, result);
+        check_sandboxes(sweep, result);
         timer_set(&manager->cpus, 0);
 
         sweep->n_stuck = 0;
