@@ -163,6 +163,10 @@ libagent_a_SOURCES = \
 	agent/base/id-range.h \
 	agent/base/json.c \
 	agent/base/json.h \
+	agent/base/libcurl.c \
+	agent/base/libcurl.h \
+	agent/base/library.c \
+	agent/base/library.h \
 	agent/base/log.c \
 	agent/base/log.h \
 	agent/base/macro.h \

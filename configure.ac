@@ -45,6 +45,13 @@ AM_CONDITIONAL([TESTS_ENABLED], [test "$enable_tests" != no])
 
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([dependencies are missing. On Debian: apt install$missing])])
 
+# keelet loads libcurl when it is first needed, and its name differs among distributions.
+AC_CHECK_TOOL([READELF], [readelf])
+PKG_CHECK_VAR([CURL_LIBDIR], [libcurl], [libdir])
+curl_soname=$(LC_ALL=C $READELF -d "$CURL_LIBDIR/libcurl.so" | $SED -n 's/.*(SONAME).*@<:@@<:@@:>@\(.*\)@:>@$/\1/p')
+AS_IF([test -z "$curl_soname"], [AC_MSG_ERROR([readelf finds no SONAME in $CURL_LIBDIR/libcurl.so])])
+AC_DEFINE_UNQUOTED([LIBCURL_SONAME], ["$curl_soname"])
+
 AC_DEFUN([KEELET_CFLAG], [
         AC_MSG_CHECKING([whether $CC takes $1])
         saved_CFLAGS=$CFLAGS

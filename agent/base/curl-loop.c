@@ -5,13 +5,13 @@ static void drive(CurlLoop *loop, curl_socket_t fd, int events) {
         const CURLMsg *message;
         int count;
 
-        (void) curl_multi_socket_action(loop->multi, fd, events, &count);
+        (void) sym_curl_multi_socket_action(loop->multi, fd, events, &count);
 
-        while ((message = curl_multi_info_read(loop->multi, &count))) {
+        while ((message = sym_curl_multi_info_read(loop->multi, &count))) {
                 char *private;
 
                 if (message->msg == CURLMSG_DONE &&
-                    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private) == CURLE_OK)
+                    sym_curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private) == CURLE_OK)
                         loop->on_done(private, message->data.result);
         }
 }
@@ -38,10 +38,7 @@ void curl_loop_drain(CurlLoop *loop) {
 static int on_timer_wanted(CURLM *multi, long msec, void *userdata) {
         CurlLoop *loop = userdata;
 
-        if (msec == 0)
-                timer_set(&loop->timer, 0);
-        else
-                timer_set_after(&loop->timer, msec < 0 ? USEC_INFINITY : msec * USEC_PER_MSEC);
+        timer_set_after(&loop->timer, msec < 0 ? USEC_INFINITY : msec * USEC_PER_MSEC);
         return 0;
 }
 
@@ -75,28 +72,23 @@ static int on_socket_wanted(CURL *easy, curl_socket_t fd, int what, void *userda
 
 int curl_loop_init(CurlLoop *loop, sd_event *event, CurlDoneHandler on_done) {
         *loop = (CurlLoop){ .on_done = on_done };
-        if (timer_init(&loop->timer, event, on_timer, loop) < 0 ||
-            curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        if (timer_init(&loop->timer, event, on_timer, loop) < 0)
                 return -ENOMEM;
 
-        loop->multi = curl_multi_init();
-        if (!loop->multi) {
-                curl_global_cleanup();
+        loop->multi = sym_curl_multi_init();
+        if (!loop->multi)
                 return -ENOMEM;
-        }
 
-        (void) curl_multi_setopt(loop->multi, CURLMOPT_SOCKETFUNCTION, on_socket_wanted);
-        (void) curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop);
-        (void) curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, on_timer_wanted);
-        (void) curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
+        (void) sym_curl_multi_setopt(loop->multi, CURLMOPT_SOCKETFUNCTION, on_socket_wanted);
+        (void) sym_curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop);
+        (void) sym_curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, on_timer_wanted);
+        (void) sym_curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
         return 0;
 }
 
 void curl_loop_done(CurlLoop *loop) {
-        if (loop->multi) {
-                (void) curl_multi_cleanup(loop->multi);
-                curl_global_cleanup();
-        }
+        if (loop->multi)
+                (void) sym_curl_multi_cleanup(loop->multi);
         FOREACH_ITEM(source, loop->sockets)
                 sd_event_source_disable_unref(*source);
         free(loop->sockets.items);

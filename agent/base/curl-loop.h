@@ -2,8 +2,7 @@
 /* libcurl's multi interface on sd-event. */
 #pragma once
 
-#include <curl/curl.h>
-
+#include "base/libcurl.h"
 #include "base/timer.h"
 
 /* Called with a finished transfer's CURLOPT_PRIVATE. The handler must not free the CurlLoop. */
@@ -16,7 +15,8 @@ typedef struct CurlLoop {
         ARRAY(sd_event_source *) sockets;
 } CurlLoop;
 
-/* The loop must not move in memory. It needs curl_loop_done() even after a failure. */
+/* libcurl must be loaded. The loop must not move in memory. It needs curl_loop_done() even after a failure.
+ */
 int curl_loop_init(CurlLoop *loop, sd_event *event, CurlDoneHandler on_done);
 /* Closes the connections and zeroes the loop, which may be zeroed already. Remove all transfers first. */
 void curl_loop_done(CurlLoop *loop);

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <link.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -14,6 +13,7 @@
 #include "api/metadata.h"
 #include "api/pod/qos.h"
 #include "base/file.h"
+#include "base/library.h"
 #include "base/log.h"
 #include "cgroup/sizing.h"
 #include "node/kernel-tunables.h"
@@ -39,37 +39,6 @@ int process_lock_directory(const char *directory) {
         return log_error_errno(negative_errno(), "Cannot lock %s: %m", path);
 }
 
-/* Frees the pages of a segment's .bss that hold only zeroes. libcgroup clears 800 KiB there. No other thread
- * may be running. */
-static void unmap_zero_pages(char *start, const char *end, size_t page_bytes) {
-        for (char *page = start + (page_bytes - (uintptr_t) start % page_bytes) % page_bytes;
-             page + page_bytes <= end; page += page_bytes)
-                if (page[0] == 0 && memcmp(page, page + 1, page_bytes - 1) == 0)
-                        (void) madvise(page, page_bytes, MADV_DONTNEED);
-}
-
-static int unmap_clean_pages(struct dl_phdr_info *library, size_t size, void *userdata) {
-        uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
-
-        /* The eviction path needs libc. */
-        if (library->dlpi_name[0] != '/' || strstr(library->dlpi_name, "/libc.so"))
-                return 0;
-        for (size_t i = 0; i < library->dlpi_phnum; i++) {
-                const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-                /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-                char *start = (char *) (library->dlpi_addr + segment->p_vaddr);
-                uintptr_t skipped = (uintptr_t) start % page_bytes;
-
-                if (segment->p_type != PT_LOAD)
-                        continue;
-                if (segment->p_flags & PF_W)
-                        unmap_zero_pages(start + segment->p_filesz, start + segment->p_memsz, page_bytes);
-                else
-                        (void) madvise(start - skipped, segment->p_memsz + skipped, MADV_DONTNEED);
-        }
-        return 0;
-}
-
 void process_protect(void) {
         struct rlimit files;
         char score[16];
@@ -91,8 +60,9 @@ void process_protect(void) {
         (void) mallopt(M_ARENA_MAX, 1);
         (void) mallopt(M_MMAP_THRESHOLD, 64 * KIB);
 
-        /* Otherwise the symbol tables and constructors of some forty libraries would stay locked. */
-        (void) dl_iterate_phdr(unmap_clean_pages, NULL);
+        /* Otherwise the symbol tables and constructors of some twenty libraries would stay locked. */
+        libraries_unmap_zero_pages();
+        libraries_unmap_read_only_pages(/* n_kept= */ 0);
 
         /* Our own code is locked whole, since the eviction path first runs when the disk is slowest. */
         if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0 ||

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "grpc/client.h"
 
-#include <curl/curl.h>
 #include <endian.h>
 #include <inttypes.h>
+#include <microhttpd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -202,12 +202,9 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                 call->code = text_to_int64((const char *) value, &code) >= 0 && code >= 0 && code < 100
                                      ? (int) code
                                      : GRPC_UNKNOWN;
-        if (call && streq((const char *) name, "grpc-message")) {
-                char *message = curl_easy_unescape(NULL, (const char *) value, 0, NULL);
-
-                (void) text_replace(&call->message, message);
-                curl_free(message);
-        }
+        if (call && streq((const char *) name, "grpc-message") &&
+            text_replace(&call->message, (const char *) value) >= 0)
+                (void) MHD_http_unescape(call->message);
         return 0;
 }
 

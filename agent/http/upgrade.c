@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "http/upgrade.h"
 
-#include <curl/curl.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "base/libcurl.h"
 #include "base/socket-address.h"
 
 #define HEAD_END "\r\n\r\n"
@@ -20,9 +20,6 @@ struct Upgrade {
         size_t size;
         char response[4 * KIB];
 };
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-DEFINE_CLEANUP(char *, curl_free)
 
 Upgrade *upgrade_free(Upgrade *upgrade) {
         if (upgrade) {
@@ -112,18 +109,18 @@ static void copy_header(void *userdata, const char *name, const char *value) {
 
 static int prepare(Upgrade *upgrade, const char *text, HttpRequest *request, const char *method,
                    SocketAddress *ret) {
-        _cleanup_(curl_freep) char *host = NULL, *port = NULL, *path = NULL;
-        _cleanup_(curl_url_cleanupp) CURLU *url = curl_url();
+        _cleanup_(sym_curl_freep) char *host = NULL, *port = NULL, *path = NULL;
+        _cleanup_(sym_curl_url_cleanupp) CURLU *url = libcurl_load(&(Error){}) < 0 ? NULL : sym_curl_url();
         _cleanup_free_ char *buffer = NULL;
         const char *address;
         int64_t number;
         size_t size;
         FILE *out;
 
-        if (!url || !startswith(text, "http://") || curl_url_set(url, CURLUPART_URL, text, 0) ||
-            curl_url_get(url, CURLUPART_HOST, &host, 0) ||
-            curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) ||
-            curl_url_get(url, CURLUPART_PATH, &path, 0) || text_to_int64(port, &number) < 0)
+        if (!url || !startswith(text, "http://") || sym_curl_url_set(url, CURLUPART_URL, text, 0) ||
+            sym_curl_url_get(url, CURLUPART_HOST, &host, 0) ||
+            sym_curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) ||
+            sym_curl_url_get(url, CURLUPART_PATH, &path, 0) || text_to_int64(port, &number) < 0)
                 return -EPROTONOSUPPORT;
 
         FieldPath bare = field_path("%.*s", (int) strcspn(host + 1, "]"), host + 1);

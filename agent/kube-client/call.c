@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One call to the API server, from its request to its reply. */
-#include <curl/curl.h>
+#include "base/libcurl.h"
 
 #include "base/text.h"
 #include "kube-client/internal.h"
@@ -17,15 +17,15 @@ const char *api_status_cause(const json_t *status) {
 }
 
 char *api_path_add_parameter(char *path, const char *name, const char *value) {
-        char *escaped, *longer;
+        _cleanup_(sym_curl_freep) char *escaped = NULL;
+        char *longer;
 
         if (!path || !value)
                 return path;
 
-        escaped = curl_easy_escape(NULL, value, 0);
+        escaped = libcurl_load(&(Error){}) < 0 ? NULL : sym_curl_easy_escape(NULL, value, 0);
         longer = escaped ? text_printf("%s%s%s=%s", path, endswith(path, "?") ? "" : "&", name, escaped)
                          : NULL;
-        curl_free(escaped);
         free(path);
         return longer;
 }

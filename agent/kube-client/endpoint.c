@@ -2,11 +2,9 @@
 #include "kube-client/endpoint.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 
+#include "base/libcurl.h"
 #include "base/text.h"
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 
 /* IPv4 is mapped into IPv6, so that one comparison serves both. Returns the bits in the address as written,
  * or 0 if text is not one. */
@@ -73,10 +71,10 @@ bool proxy_is_bypassed(const Endpoint *endpoint, const char *list) {
 static char *url_get(Arena *arena, CURLU *url, CURLUPart part, unsigned flags) {
         char *text, *copy;
 
-        if (curl_url_get(url, part, &text, flags) != CURLUE_OK)
+        if (sym_curl_url_get(url, part, &text, flags) != CURLUE_OK)
                 return NULL;
         copy = arena_strdup(arena, text);
-        curl_free(text);
+        sym_curl_free(text);
         return copy;
 }
 
@@ -89,10 +87,15 @@ static const char *url_get_base(Arena *arena, CURLU *url) {
 }
 
 int endpoint_parse(Arena *arena, const char *url, Endpoint *ret, Error *error) {
-        _cleanup_(curl_url_cleanupp) CURLU *parsed = curl_url();
+        _cleanup_(sym_curl_url_cleanupp) CURLU *parsed = NULL;
         const char *scheme = NULL, *host, *port;
+        int r = libcurl_load(error);
 
-        if (parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
+        if (r < 0)
+                return r;
+
+        parsed = sym_curl_url();
+        if (parsed && sym_curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
                 scheme = url_get(arena, parsed, CURLUPART_SCHEME, 0);
         if (!scheme || !TEXT_IN(scheme, "https", "http") || strpbrk(url, "?#"))
                 return error_set(error, -EINVAL, "not a server's URL; write it as https://HOST:PORT");
@@ -121,12 +124,12 @@ int endpoint_parse(Arena *arena, const char *url, Endpoint *ret, Error *error) {
 }
 
 int endpoint_set_tls_name(Arena *arena, Endpoint *endpoint, const char *name, Error *error) {
-        _cleanup_(curl_url_cleanupp) CURLU *parsed = curl_url();
+        _cleanup_(sym_curl_url_cleanupp) CURLU *parsed = sym_curl_url();
         struct in6_addr address;
         const char *host = address_parse(name, &address) == 128 ? arena_printf(arena, "[%s]", name) : name;
 
-        if (!parsed || !host || curl_url_set(parsed, CURLUPART_URL, endpoint->server, 0) != CURLUE_OK ||
-            curl_url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
+        if (!parsed || !host || sym_curl_url_set(parsed, CURLUPART_URL, endpoint->server, 0) != CURLUE_OK ||
+            sym_curl_url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
                 return error_set(
                         error, -EINVAL,
                         "not a host name; write one that the server's certificate has, with no port");
@@ -135,11 +138,16 @@ int endpoint_set_tls_name(Arena *arena, Endpoint *endpoint, const char *name, Er
 }
 
 int proxy_parse(Arena *arena, const char *url, Proxy *ret, Error *error) {
-        _cleanup_(curl_url_cleanupp) CURLU *parsed = curl_url();
+        _cleanup_(sym_curl_url_cleanupp) CURLU *parsed = NULL;
         const char *scheme = NULL;
+        int r = libcurl_load(error);
 
-        if (parsed && curl_url_set(parsed, CURLUPART_URL, url,
-                                   CURLU_NON_SUPPORT_SCHEME | CURLU_GUESS_SCHEME) == CURLUE_OK)
+        if (r < 0)
+                return r;
+
+        parsed = sym_curl_url();
+        if (parsed && sym_curl_url_set(parsed, CURLUPART_URL, url,
+                                       CURLU_NON_SUPPORT_SCHEME | CURLU_GUESS_SCHEME) == CURLUE_OK)
                 scheme = url_get(arena, parsed, CURLUPART_SCHEME, 0);
         /* A slash in a password can make its first part pass for a port. */
         if (!scheme || !TEXT_IN(scheme, "http", "https", "socks5", "socks5h") || strpbrk(url, "?#") ||

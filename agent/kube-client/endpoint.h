@@ -18,7 +18,8 @@ typedef struct Proxy {
         const char *user, *password;
 } Proxy;
 
-/* After each of these, the caller must check arena->exhausted. */
+/* Each of these loads libcurl or needs it loaded by endpoint_parse(). After each, the caller must check
+ * arena->exhausted. */
 int endpoint_parse(Arena *arena, const char *url, Endpoint *ret, Error *error);
 int endpoint_set_tls_name(Arena *arena, Endpoint *endpoint, const char *name, Error *error);
 int proxy_parse(Arena *arena, const char *url, Proxy *ret, Error *error);

@@ -90,7 +90,7 @@ static void start_queued(void *userdata) {
                 transfer->queued = false;
                 transfer->began = clock_monotonic();
                 transport->connecting = transfer;
-                if (curl_multi_add_handle(transport->loop.multi, transfer->easy) != CURLM_OK)
+                if (sym_curl_multi_add_handle(transport->loop.multi, transfer->easy) != CURLM_OK)
                         finish(transfer, TRANSFER_BROKEN, "out of memory");
         }
 }
@@ -117,7 +117,7 @@ static void on_done(void *private, CURLcode code) {
         Transfer *transfer = private;
 
         finish(transfer, result_from_code(code),
-               isempty(transfer->error) ? curl_easy_strerror(code) : transfer->error);
+               isempty(transfer->error) ? sym_curl_easy_strerror(code) : transfer->error);
 }
 
 static void on_drain(void *userdata) {
@@ -148,12 +148,12 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
         drain_soon(transfer->transport);
 
         /* An empty line ends the headers. */
-        (void) curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+        (void) sym_curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
         if (size > strlen("\r\n") || status < 200)
                 return size;
 
-        (void) curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_VERSION, &version);
-        (void) curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+        (void) sym_curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_VERSION, &version);
+        (void) sym_curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
         if (state->status == 0)
                 request_stats_add_status(transfer->stats, (int) status);
         state->status = (int) status;
@@ -221,14 +221,14 @@ const TransferState *transfer_state(const Transfer *transfer) {
 
 static bool add_header(Transfer *transfer, const char *prefix, const char *value) {
         _cleanup_free_ char *line = text_printf("%s%s", prefix, value);
-        struct curl_slist *list = line ? curl_slist_append(transfer->headers, line) : NULL;
+        struct curl_slist *list = line ? sym_curl_slist_append(transfer->headers, line) : NULL;
 
         if (list)
                 transfer->headers = list;
         return list;
 }
 
-#define SET(option, value) (curl_easy_setopt(transfer->easy, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) (sym_curl_easy_setopt(transfer->easy, CURLOPT_##option, value) == CURLE_OK)
 
 static bool set_request(Transfer *transfer, const TransferRequest *request) {
         const Kubeconfig *config = request->config;
@@ -287,7 +287,7 @@ int transfer_start(Transport *transport, const TransferRequest *request, Timer *
                 return -ENOMEM;
         *transfer = (Transfer){
                 .transport = transport,
-                .easy = curl_easy_init(),
+                .easy = sym_curl_easy_init(),
                 .wake = wake,
                 .by_line = request->by_line,
                 .stats = request_stats_get(request->config->endpoint.authority, request->method),
@@ -320,9 +320,9 @@ Transfer *transfer_free(Transfer *transfer) {
         if (transfer->queued)
                 TAILQ_REMOVE(&transfer->transport->queue, transfer, queue);
         else if (transfer->easy)
-                (void) curl_multi_remove_handle(transfer->transport->loop.multi, transfer->easy);
-        curl_easy_cleanup(transfer->easy);
-        curl_slist_free_all(transfer->headers);
+                (void) sym_curl_multi_remove_handle(transfer->transport->loop.multi, transfer->easy);
+        sym_curl_easy_cleanup(transfer->easy);
+        sym_curl_slist_free_all(transfer->headers);
         text_done(&transfer->state.received);
         return mfree(transfer);
 }
@@ -345,7 +345,7 @@ Transport *transport_free(Transport *transport) {
         curl_loop_done(&transport->loop);
         timer_done(&transport->drain);
         timer_done(&transport->start);
-        curl_slist_free_all(transport->connect_to);
+        sym_curl_slist_free_all(transport->connect_to);
         safe_close(transport->authority.fd);
         safe_close(transport->certificate.fd);
         safe_close(transport->key.fd);
@@ -369,7 +369,7 @@ int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret) {
 
         /* libcurl verifies the name in the URL, so tls-server-name goes there, and the real host here. */
         if (!streq(config->endpoint.base, config->endpoint.server)) {
-                transport->connect_to = curl_slist_append(NULL, AT("::%s", config->endpoint.authority));
+                transport->connect_to = sym_curl_slist_append(NULL, AT("::%s", config->endpoint.authority));
                 if (!transport->connect_to)
                         return -ENOMEM;
         }
@@ -380,7 +380,7 @@ int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret) {
         if (r < 0)
                 return r;
 
-        (void) curl_multi_setopt(transport->loop.multi, CURLMOPT_MAX_CONCURRENT_STREAMS, STREAMS_MAX);
+        (void) sym_curl_multi_setopt(transport->loop.multi, CURLMOPT_MAX_CONCURRENT_STREAMS, STREAMS_MAX);
 
         *ret = TAKE_PTR(transport);
         return 0;

@@ -3,7 +3,6 @@
  * whatever a URL or a response says, only the handler's own host is ever looked up or connected to. */
 #include <linux/tcp.h>
 
-#include "base/curl-loop.h"
 #include "probe/action.h"
 #include "probe/http-request.h"
 
@@ -17,7 +16,7 @@ typedef struct Exchange {
         int fd;
         CURL *easy;
         struct curl_slist *headers, *route;
-        bool socket_lent;
+        bool is_socket_taken; /* by libcurl, which then closes it */
 
         long status; /* 0 until the headers have come */
         size_t header_bytes;
@@ -32,13 +31,9 @@ typedef struct HttpState {
         HttpHeaderOptions options;
         unsigned n_requests;
 
-        CurlLoop loop;
         Timer ended; /* defers on_ended() until libcurl's callback has returned */
         Exchange exchange;
 } HttpState;
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-DEFINE_CLEANUP(char *, curl_free)
 
 static void on_dialed(void *userdata, int fd, const char *message);
 
@@ -65,23 +60,24 @@ static void fail(HandlerCall *call, HandlerResult result, const char *reason) {
         action_finish(call, result, "Get \"%s\": %s", redact(call, state->url), reason);
 }
 
-static void exchange_clear(HttpState *state) {
-        Exchange *exchange = &state->exchange;
+static void exchange_clear(HandlerCall *call) {
+        Exchange *exchange = &((HttpState *) call->state)->exchange;
 
-        if (exchange->easy)
-                (void) curl_multi_remove_handle(state->loop.multi, exchange->easy);
-        curl_easy_cleanup(exchange->easy);
-        curl_loop_done(&state->loop);
-        curl_slist_free_all(exchange->headers);
-        curl_slist_free_all(exchange->route);
-        safe_close(exchange->fd);
+        if (exchange->easy) {
+                (void) sym_curl_multi_remove_handle(call->runner->curl.multi, exchange->easy);
+                sym_curl_easy_cleanup(exchange->easy);
+                sym_curl_slist_free_all(exchange->headers);
+                sym_curl_slist_free_all(exchange->route);
+        }
+        if (!exchange->is_socket_taken)
+                safe_close(exchange->fd);
         *exchange = (Exchange){ .fd = -EBADF };
 }
 
 static void request_again(HandlerCall *call, const char *url) {
         HttpState *state = call->state;
 
-        exchange_clear(state);
+        exchange_clear(call);
         if (url) {
                 state->url = url;
                 dial_start(&call->dial, call->host, call->port, on_dialed);
@@ -93,14 +89,14 @@ static void request_again(HandlerCall *call, const char *url) {
 static char *url_part(CURLU *url, CURLUPart which) {
         char *part = NULL;
 
-        (void) curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+        (void) sym_curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
         return part;
 }
 
 static void follow(HandlerCall *call, CURLU *url) {
-        _cleanup_(curl_freep) char *scheme = url_part(url, CURLUPART_SCHEME),
-                                   *port = url_part(url, CURLUPART_PORT),
-                                   *text = url_part(url, CURLUPART_URL);
+        _cleanup_(sym_curl_freep) char *scheme = url_part(url, CURLUPART_SCHEME),
+                                       *port = url_part(url, CURLUPART_PORT),
+                                       *text = url_part(url, CURLUPART_URL);
         HttpState *state = call->state;
         int64_t number;
 
@@ -121,26 +117,26 @@ static void follow(HandlerCall *call, CURLU *url) {
 
 /* Follows a redirect to the same host, or fails the call. Returns false if the response is final. */
 static bool redirect(HandlerCall *call) {
-        _cleanup_(curl_freep) char *from = NULL, *to = NULL;
-        _cleanup_(curl_url_cleanupp) CURLU *url = NULL;
+        _cleanup_(sym_curl_freep) char *from = NULL, *to = NULL;
+        _cleanup_(sym_curl_url_cleanupp) CURLU *url = NULL;
         HttpState *state = call->state;
         long status = state->exchange.status;
         struct curl_header *location;
 
         if (!((status >= 301 && status <= 303) || status == 307 || status == 308) ||
-            curl_easy_header(state->exchange.easy, "Location", 0, CURLH_HEADER, -1, &location) !=
+            sym_curl_easy_header(state->exchange.easy, "Location", 0, CURLH_HEADER, -1, &location) !=
                     CURLHE_OK ||
             isempty(location->value))
                 return false;
 
-        url = curl_url();
-        if (!url || curl_url_set(url, CURLUPART_URL, state->url, 0) != CURLUE_OK ||
+        url = sym_curl_url();
+        if (!url || sym_curl_url_set(url, CURLUPART_URL, state->url, 0) != CURLUE_OK ||
             !(from = url_part(url, CURLUPART_HOST))) {
                 fail(call, HANDLER_ERROR, "out of memory");
                 return true;
         }
-        if (curl_url_set(url, CURLUPART_URL, location->value,
-                         CURLU_NON_SUPPORT_SCHEME | CURLU_URLENCODE | CURLU_ALLOW_SPACE) != CURLUE_OK) {
+        if (sym_curl_url_set(url, CURLUPART_URL, location->value,
+                             CURLU_NON_SUPPORT_SCHEME | CURLU_URLENCODE | CURLU_ALLOW_SPACE) != CURLUE_OK) {
                 action_finish(call, HANDLER_FAILURE, "Get \"%s\": failed to parse Location header \"%s\"",
                               redact(call, state->url), redact(call, location->value));
                 return true;
@@ -180,7 +176,7 @@ static void finish_without_response(HandlerCall *call) {
                 fail(call, HANDLER_FAILURE, exchange->header_bytes > 0 ? "unexpected EOF" : "EOF");
         else
                 fail(call, exchange->code == CURLE_OUT_OF_MEMORY ? HANDLER_ERROR : HANDLER_FAILURE,
-                     isempty(exchange->error) ? curl_easy_strerror(exchange->code) : exchange->error);
+                     isempty(exchange->error) ? sym_curl_easy_strerror(exchange->code) : exchange->error);
 }
 
 static void on_ended(void *userdata) {
@@ -197,7 +193,7 @@ static void on_ended(void *userdata) {
                 /* The kubelet does not count a probe whose body it could not read. */
                 action_finish(call, HANDLER_ERROR, "%s",
                               exchange->code == CURLE_PARTIAL_FILE ? "unexpected EOF"
-                                                                   : curl_easy_strerror(exchange->code));
+                                                                   : sym_curl_easy_strerror(exchange->code));
         else if (exchange->status >= 400)
                 action_finish(call, HANDLER_FAILURE, "HTTP probe failed with statuscode: %li",
                               exchange->status);
@@ -224,7 +220,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
                 return 0;
 
         /* An empty line ends the headers. */
-        (void) curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
+        (void) sym_curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
         if ((line[0] == '\r' || line[0] == '\n') && status >= 200)
                 exchange->status = status;
         return size;
@@ -249,9 +245,9 @@ static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_o
 static curl_socket_t on_socket_wanted(void *userdata, curlsocktype purpose, struct curl_sockaddr *address) {
         Exchange *exchange = userdata;
 
-        if (exchange->socket_lent)
+        if (exchange->is_socket_taken)
                 return CURL_SOCKET_BAD;
-        exchange->socket_lent = true;
+        exchange->is_socket_taken = true;
         return exchange->fd;
 }
 
@@ -259,22 +255,18 @@ static int on_socket_made(void *userdata, curl_socket_t fd, curlsocktype purpose
         return CURL_SOCKOPT_ALREADY_CONNECTED;
 }
 
-static int on_socket_returned(void *userdata, curl_socket_t fd) {
-        return 0;
-}
-
-#define SET(option, value) (curl_easy_setopt(exchange->easy, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) (sym_curl_easy_setopt(exchange->easy, CURLOPT_##option, value) == CURLE_OK)
 
 /* The CONNECT_TO address is never used, but keeps libcurl from looking up the URL's host. The empty proxy
  * makes libcurl ignore the proxy variables in the environment. */
 static bool set_route(Exchange *exchange) {
-        exchange->route = curl_slist_append(NULL, "::127.0.0.1:");
+        exchange->route = sym_curl_slist_append(NULL, "::127.0.0.1:");
 
         return exchange->route && SET(CONNECT_TO, exchange->route) && SET(PROXY, "") && SET(NOSIGNAL, 1L) &&
                SET(OPENSOCKETFUNCTION, on_socket_wanted) && SET(OPENSOCKETDATA, exchange) &&
-               SET(SOCKOPTFUNCTION, on_socket_made) && SET(CLOSESOCKETFUNCTION, on_socket_returned) &&
-               SET(FORBID_REUSE, 1L) && SET(SSL_VERIFYPEER, 0L) && SET(SSL_VERIFYHOST, 0L) &&
-               SET(CAINFO, NULL) && SET(CAPATH, NULL) && SET(SSL_SESSIONID_CACHE, 0L);
+               SET(SOCKOPTFUNCTION, on_socket_made) && SET(FRESH_CONNECT, 1L) && SET(FORBID_REUSE, 1L) &&
+               SET(SSL_VERIFYPEER, 0L) && SET(SSL_VERIFYHOST, 0L) && SET(CAINFO, NULL) &&
+               SET(CAPATH, NULL) && SET(SSL_SESSIONID_CACHE, 0L);
 }
 
 static bool set_request(HttpState *state) {
@@ -303,9 +295,8 @@ static void on_dialed(void *userdata, int fd, const char *message) {
 
         state->n_requests++;
         exchange->fd = fd;
-        if (curl_loop_init(&state->loop, call->runner->event, on_done) < 0 ||
-            !(exchange->easy = curl_easy_init()) || !set_route(exchange) || !set_request(state) ||
-            curl_multi_add_handle(state->loop.multi, exchange->easy) != CURLM_OK)
+        if (!(exchange->easy = sym_curl_easy_init()) || !set_route(exchange) || !set_request(state) ||
+            sym_curl_multi_add_handle(call->runner->curl.multi, exchange->easy) != CURLM_OK)
                 fail(call, HANDLER_ERROR, "out of memory");
 }
 
@@ -318,6 +309,22 @@ static StringMap copy_headers(Arena *arena, const StringMap *headers) {
                                 (StringPair){ arena_strdup(arena, strempty(header->key)),
                                               arena_strdup(arena, strempty(header->value)) };
         return copy;
+}
+
+static int set_up_libcurl(HandlerCall *call, Error *error) {
+        HandlerRunner *runner = call->runner;
+        int r = libcurl_load(error);
+
+        if (r < 0)
+                return r;
+        if (curl_loop_init(&runner->curl, runner->event, on_done) < 0) {
+                curl_loop_done(&runner->curl);
+                return error_set(error, -ENOMEM, "out of memory");
+        }
+
+        /* The time that loading took is not the container's. */
+        timer_set_after(&call->timer, call->timeout);
+        return 0;
 }
 
 static int start(HandlerCall *call, const HandlerRequest *request) {
@@ -334,12 +341,12 @@ static int start(HandlerCall *call, const HandlerRequest *request) {
         state->url = arena_printf(&call->arena, "%s://%s%s", handler->is_https ? "https" : "http",
                                   authority_format(call->host, call->port).text, strempty(state->target));
 
-        if (!runner->has_curl_initialized)
-                runner->has_curl_initialized = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
         if (call->arena.exhausted || timer_init(&state->ended, runner->event, on_ended, call) < 0)
                 return -ENOMEM;
 
-        if (http_headers_validate(&state->headers, &error) < 0)
+        if (!runner->curl.multi && set_up_libcurl(call, &error) < 0)
+                fail(call, HANDLER_ERROR, error.message);
+        else if (http_headers_validate(&state->headers, &error) < 0)
                 fail(call, HANDLER_FAILURE, error.message);
         else
                 dial_start(&call->dial, call->host, call->port, on_dialed);
@@ -363,7 +370,7 @@ static void expire(HandlerCall *call) {
 static void release(HandlerCall *call) {
         HttpState *state = call->state;
 
-        exchange_clear(state);
+        exchange_clear(call);
         timer_done(&state->ended);
 }
 

@@ -2,6 +2,7 @@
 /* The interface between the handler runner and its actions: exec, httpGet, tcpSocket, grpc and sleep. */
 #pragma once
 
+#include "base/curl-loop.h"
 #include "grpc/client.h"
 #include "probe/dial.h"
 #include "probe/request.h"
@@ -14,7 +15,7 @@ struct HandlerRunner {
         sd_event *event;
         GrpcChannel *runtime;
         Resolver resolver;
-        bool has_curl_initialized; /* kept, so that libcurl is not set up anew for each call */
+        CurlLoop curl; /* for all httpGet actions; zeroed until the first */
 };
 
 typedef struct HandlerOps {

@@ -68,10 +68,10 @@ int http_headers_validate(const StringMap *headers, Error *error) {
 /* A failure frees the list. */
 static bool add_line(struct curl_slist **list, const char *name, const char *separator, const char *value) {
         _cleanup_free_ char *line = text_printf("%s%s%s", name, separator, value);
-        struct curl_slist *grown = line ? curl_slist_append(*list, line) : NULL;
+        struct curl_slist *grown = line ? sym_curl_slist_append(*list, line) : NULL;
 
         if (!grown)
-                curl_slist_free_all(*list);
+                sym_curl_slist_free_all(*list);
         *list = grown;
         return grown;
 }
@@ -110,7 +110,7 @@ struct curl_slist *http_headers_format(const StringMap *headers, const HttpHeade
                 const char *value = trimmed_value(header);
 
                 if (!name) {
-                        curl_slist_free_all(list);
+                        sym_curl_slist_free_all(list);
                         return NULL;
                 }
                 capitalize(name);

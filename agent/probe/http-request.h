@@ -2,10 +2,9 @@
 /* Turns an httpGet action into the parts of an HTTP request, as Go's net/http would. Does no I/O. */
 #pragma once
 
-#include <curl/curl.h>
-
 #include "api/schema.h"
 #include "base/error.h"
+#include "base/libcurl.h"
 
 /* Returns the path and query, starting with a slash, and escaped so that nothing can end the request line. A
  * scheme, a host and a fragment are dropped. The path may be NULL. Returns NULL when out of memory. */

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "probe/runner.h"
 
-#include <curl/curl.h>
-
 #include "probe/action.h"
 
 #define HOST_NAME_LENGTH_MAX 254
@@ -21,8 +19,7 @@ HandlerRunner *handler_runner_free(HandlerRunner *runner) {
                 return NULL;
 
         resolver_done(&runner->resolver);
-        if (runner->has_curl_initialized)
-                curl_global_cleanup();
+        curl_loop_done(&runner->curl);
         return mfree(runner);
 }
 

@@ -1,36 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "proxy/nftables.h"
 
-#include <dlfcn.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 #include <nftables/libnftables.h>
 #include <sys/socket.h>
 
+#include "base/library.h"
 #include "base/text.h"
 
-#define LIBRARY "libnftables.so.1"
+#define FUNCTIONS(X)                \
+        X(nft_ctx_buffer_error)     \
+        X(nft_ctx_free)             \
+        X(nft_ctx_get_error_buffer) \
+        X(nft_ctx_new)              \
+        X(nft_run_cmd_from_buffer)
 
 /* The library and those that it needs are large, so only a node with Services loads them. */
-#define LOAD(library, name) typeof(name) *sym_##name = (typeof(name) *) dlsym(library, #name)
-
 int nftables_run(const char *commands, Error *error) {
-        void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NODELETE);
+        FUNCTIONS(LIBRARY_POINTER)
+        const LibrarySymbol symbols[] = { FUNCTIONS(LIBRARY_SYMBOL){} };
+        int r = library_load("libnftables.so.1", symbols, error);
         struct nft_ctx *context;
-        int r = 0;
 
-        if (!library)
-                return error_set(error, -ELIBACC, "%s; install libnftables", dlerror());
-        LOAD(library, nft_ctx_new);
-        LOAD(library, nft_ctx_free);
-        LOAD(library, nft_ctx_buffer_error);
-        LOAD(library, nft_ctx_get_error_buffer);
-        LOAD(library, nft_run_cmd_from_buffer);
-        (void) dlclose(library);
-        if (!sym_nft_ctx_new || !sym_nft_ctx_free || !sym_nft_ctx_buffer_error ||
-            !sym_nft_ctx_get_error_buffer || !sym_nft_run_cmd_from_buffer)
-                return error_set(error, -ELIBBAD, LIBRARY " lacks a function; install it again");
+        if (r < 0)
+                return r;
 
         context = sym_nft_ctx_new(NFT_CTX_DEFAULT);
         if (!context)

@@ -192,10 +192,12 @@ static void on_fetched(void *userdata, const Text *body, const char *failure) {
 static int replace_url_poller(Standalone *standalone) {
         const Node *node = standalone->node;
         UrlPoller *replacement = NULL;
+        int r = node->config->static_pod_url
+                        ? url_poller_new(node->event, node->config, on_fetched, standalone, &replacement)
+                        : 0;
 
-        if (node->config->static_pod_url &&
-            url_poller_new(node->event, node->config, on_fetched, standalone, &replacement) < 0)
-                return log_oom();
+        if (r < 0)
+                return r;
         url_poller_free(standalone->url_poller);
         standalone->url_poller = replacement;
         return 0;

@@ -2,6 +2,7 @@
 #include "standalone/url-poller.h"
 
 #include "base/curl-loop.h"
+#include "base/log.h"
 #include "kube-client/endpoint.h"
 
 /* As in the kubelet. The deadline covers the redirects too. */
@@ -33,22 +34,22 @@ typedef struct UrlParts {
 } UrlParts;
 
 static void url_parts_done(UrlParts *parts) {
-        curl_free(parts->scheme);
-        curl_free(parts->host);
-        curl_free(parts->port);
-        curl_free(parts->path);
+        sym_curl_free(parts->scheme);
+        sym_curl_free(parts->host);
+        sym_curl_free(parts->port);
+        sym_curl_free(parts->path);
 }
 
 static bool url_split(const char *text, unsigned port_flags, UrlParts *ret) {
-        CURLU *url = curl_url();
-        bool is_valid = url && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
-                        curl_url_get(url, CURLUPART_SCHEME, &ret->scheme, 0) == CURLUE_OK &&
-                        curl_url_get(url, CURLUPART_HOST, &ret->host, 0) == CURLUE_OK &&
-                        curl_url_get(url, CURLUPART_PATH, &ret->path, 0) == CURLUE_OK;
+        CURLU *url = sym_curl_url();
+        bool is_valid = url && sym_curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+                        sym_curl_url_get(url, CURLUPART_SCHEME, &ret->scheme, 0) == CURLUE_OK &&
+                        sym_curl_url_get(url, CURLUPART_HOST, &ret->host, 0) == CURLUE_OK &&
+                        sym_curl_url_get(url, CURLUPART_PATH, &ret->path, 0) == CURLUE_OK;
 
         if (is_valid)
-                (void) curl_url_get(url, CURLUPART_PORT, &ret->port, port_flags);
-        curl_url_cleanup(url);
+                (void) sym_curl_url_get(url, CURLUPART_PORT, &ret->port, port_flags);
+        sym_curl_url_cleanup(url);
         return is_valid;
 }
 
@@ -95,8 +96,8 @@ static size_t on_data(char *data, size_t one, size_t size, void *userdata) {
 
 static void end_request(UrlPoller *poller) {
         if (poller->easy)
-                (void) curl_multi_remove_handle(poller->loop.multi, poller->easy);
-        curl_easy_cleanup(TAKE_PTR(poller->easy));
+                (void) sym_curl_multi_remove_handle(poller->loop.multi, poller->easy);
+        sym_curl_easy_cleanup(TAKE_PTR(poller->easy));
         text_done(&poller->body);
         poller->body = (Text){};
 }
@@ -108,7 +109,7 @@ static void finish(UrlPoller *poller, const char *failure) {
         timer_set_after(&poller->timer, poller->period);
 }
 
-#define SET(option, value) (curl_easy_setopt(poller->easy, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) (sym_curl_easy_setopt(poller->easy, CURLOPT_##option, value) == CURLE_OK)
 
 /* Returns why the request cannot start, or NULL. libcurl is not left to follow redirects, because it would
  * send the headers to any host. */
@@ -124,7 +125,7 @@ static const char *start_request(UrlPoller *poller, const char *url) {
                 poller->has_left_server = true;
 
         /* QUICK_EXIT abandons a name lookup rather than waiting for its thread. */
-        poller->easy = curl_easy_init();
+        poller->easy = sym_curl_easy_init();
         if (poller->easy && SET(URL, url) &&
             SET(HTTPHEADER, poller->has_left_server ? NULL : poller->headers) &&
             SET(USERAGENT, "keelet/" PACKAGE_VERSION) && SET(HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1) &&
@@ -132,7 +133,7 @@ static const char *start_request(UrlPoller *poller, const char *url) {
             SET(NOPROXY, "") && SET(FORBID_REUSE, 1L) && SET(QUICK_EXIT, 1L) && SET(NOSIGNAL, 1L) &&
             SET(MAXFILESIZE, (long) DOCUMENT_FILE_BYTES_MAX) && SET(WRITEFUNCTION, on_data) &&
             SET(WRITEDATA, &poller->body) && SET(PRIVATE, poller) &&
-            curl_multi_add_handle(poller->loop.multi, poller->easy) == CURLM_OK)
+            sym_curl_multi_add_handle(poller->loop.multi, poller->easy) == CURLM_OK)
                 return NULL;
         return "out of memory";
 }
@@ -156,9 +157,9 @@ static bool is_confirmed(UrlPoller *poller) {
         struct curl_header *header;
         curl_off_t length = -1;
 
-        (void) curl_easy_getinfo(poller->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
-        if (length >= 0 ||
-            curl_easy_header(poller->easy, "Transfer-Encoding", 0, CURLH_HEADER, -1, &header) == CURLHE_OK)
+        (void) sym_curl_easy_getinfo(poller->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+        if (length >= 0 || sym_curl_easy_header(poller->easy, "Transfer-Encoding", 0, CURLH_HEADER, -1,
+                                                &header) == CURLHE_OK)
                 return true;
         return text_digest(poller->body.data, poller->body.size, &poller->last_unframed) >= 0 &&
                streq(before.hex, poller->last_unframed.hex);
@@ -169,14 +170,14 @@ static void on_done(void *private, CURLcode code) {
         char *location = NULL;
         long status = 0;
 
-        (void) curl_easy_getinfo(poller->easy, CURLINFO_RESPONSE_CODE, &status);
-        (void) curl_easy_getinfo(poller->easy, CURLINFO_REDIRECT_URL, &location);
+        (void) sym_curl_easy_getinfo(poller->easy, CURLINFO_RESPONSE_CODE, &status);
+        (void) sym_curl_easy_getinfo(poller->easy, CURLINFO_REDIRECT_URL, &location);
 
         /* libcurl's detailed messages may quote the URL, so only its fixed ones are used. */
         if (code == CURLE_FILESIZE_EXCEEDED || code == CURLE_WRITE_ERROR)
                 finish(poller, AT("the body is larger than %i MiB", (int) (DOCUMENT_FILE_BYTES_MAX / MIB)));
         else if (code != CURLE_OK)
-                finish(poller, curl_easy_strerror(code));
+                finish(poller, sym_curl_easy_strerror(code));
         else if (location)
                 follow_redirect(poller, location);
         else if (status != 200)
@@ -220,7 +221,7 @@ UrlPoller *url_poller_free(UrlPoller *poller) {
                 return NULL;
 
         end_request(poller);
-        curl_slist_free_all(poller->headers);
+        sym_curl_slist_free_all(poller->headers);
         curl_loop_done(&poller->loop);
         timer_done(&poller->timer);
         free(poller->url);
@@ -232,23 +233,28 @@ DEFINE_CLEANUP(UrlPoller *, url_poller_free)
 
 int url_poller_new(sd_event *event, const Config *config, UrlHandler handler, void *userdata,
                    UrlPoller **ret) {
-        _cleanup_(url_poller_freep) UrlPoller *poller =
-                NEW(UrlPoller, .period = config->static_pod_url_period, .handler = handler,
-                    .userdata = userdata);
+        _cleanup_(url_poller_freep) UrlPoller *poller = NULL;
+        Error error;
+        int r = libcurl_load(&error);
 
+        if (r < 0)
+                return log_error_errno(r, "Cannot fetch staticPodURL: %s.", error.message);
+
+        poller = NEW(UrlPoller, .period = config->static_pod_url_period, .handler = handler,
+                     .userdata = userdata);
         if (!poller || curl_loop_init(&poller->loop, event, on_done) < 0 ||
             timer_init(&poller->timer, event, on_timer, poller) < 0)
-                return -ENOMEM;
+                return log_oom();
 
         poller->url = strdup(config->static_pod_url);
         poller->name = url_without_secrets(config->static_pod_url);
         if (!poller->url || !poller->name)
-                return -ENOMEM;
+                return log_oom();
         FOREACH_ITEM(header, config->static_pod_headers) {
-                struct curl_slist *list = curl_slist_append(poller->headers, *header);
+                struct curl_slist *list = sym_curl_slist_append(poller->headers, *header);
 
                 if (!list)
-                        return -ENOMEM;
+                        return log_oom();
                 poller->headers = list;
         }
 

@@ -13,7 +13,8 @@ typedef struct UrlPoller UrlPoller;
  */
 typedef void (*UrlHandler)(void *userdata, const Text *body, const char *failure);
 
-/* Copies what it needs of the configuration. The first fetch starts on the loop's next turn. */
+/* Copies what it needs of the configuration. The first fetch starts on the loop's next turn. Logs a failure.
+ */
 int url_poller_new(sd_event *event, const Config *config, UrlHandler handler, void *userdata,
                    UrlPoller **ret);
 UrlPoller *url_poller_free(UrlPoller *poller);

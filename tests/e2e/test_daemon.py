@@ -220,6 +220,18 @@ def test_it_is_a_well_behaved_service():
     assert node.status()["runtime"]["ready"]
 
 
+def test_libcurl_is_loaded_by_the_first_http_probe():
+    def has_libcurl():
+        return "libcurl" in Path(f"/proc/{node.unit_property('MainPID')}/maps").read_text()
+
+    node.restart()
+    assert not has_libcurl()
+    add_pod("probed", container(script="echo ok >/tmp/index.html; exec httpd -f -h /tmp",
+                                readinessProbe={"httpGet": {"port": 80}}),
+            terminationGracePeriodSeconds=1).wait_ready()
+    assert has_libcurl()
+
+
 def test_only_root_and_the_group_may_use_the_socket():
     def as_nobody(*groups):
         return node.run(*node.as_nobody("nogroup", *groups), "keelctl", "get", "pods", check=False)

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/libcurl.h"
 #include "base/text.h"
 #include "fake-clock.h"
 #include "helpers.h"
@@ -320,6 +321,8 @@ static void boot(void) {
 }
 
 void fake_kernel_start(void) {
+        /* The new root directory has no libraries. */
+        assert_int_equal(libcurl_load(&(Error){}), 0);
         if (real_root_fd < 0)
                 enter_namespaces();
 

@@ -683,8 +683,10 @@ static void test_cancel(void **state) {
         Fixture *f = *state;
         size_t before;
 
-        /* The loop makes its timer's descriptor when it first needs it. */
-        expect(f, "a timer", (Handler){ HANDLER_SLEEP }, hook, HANDLER_SUCCESS, "");
+        /* The event loop and libcurl make descriptors of their own when they first need them. */
+        serve(f, fine);
+        expect(f, "the first request", http, probe, HANDLER_SUCCESS, "ok");
+        stop_server(f);
         before = count_descriptors();
 
         FOREACH_ITEM(c, CASES(cases)) {
