@@ -86,6 +86,23 @@ int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *r
         return file_read(path, max_bytes, ret, ret_size);
 }
 
+/* The coarsest timestamps, FAT's, have steps of two seconds. */
+#define TIMESTAMP_STEP_SECONDS 2
+
+FileVersion file_version(const char *path, time_t now) {
+        struct stat st;
+
+        if (stat(path, &st) < 0 || st.st_ctim.tv_sec + TIMESTAMP_STEP_SECONDS >= now)
+                return (FileVersion){};
+        return (FileVersion){ st.st_dev, st.st_ino, st.st_size, st.st_ctim };
+}
+
+bool file_versions_equal(const FileVersion *a, const FileVersion *b) {
+        return a->changed.tv_sec != 0 && a->device == b->device && a->inode == b->inode &&
+               a->size == b->size && a->changed.tv_sec == b->changed.tv_sec &&
+               a->changed.tv_nsec == b->changed.tv_nsec;
+}
+
 int file_reread(int fd, char *buffer, size_t size) {
         ssize_t n = pread(fd, buffer, size - 1, 0);
 
@@ -217,7 +234,8 @@ void names_done(Names *names) {
         *names = (Names){};
 }
 
-static int list_entries(const char *path, bool only_directories, Names *ret) {
+/* types has a bit for each d_type that is wanted. */
+static int list_entries(const char *path, unsigned types, Names *ret) {
         _cleanup_(closedirp) DIR *directory = opendir(path);
         _cleanup_(names_done) Names names = {};
 
@@ -234,7 +252,7 @@ static int list_entries(const char *path, bool only_directories, Names *ret) {
                         return negative_errno();
                 if (!entry)
                         break;
-                if (entry->d_name[0] == '.' || (only_directories && entry->d_type != DT_DIR))
+                if (entry->d_name[0] == '.' || !(types & 1U << entry->d_type))
                         continue;
 
                 name = ARRAY_APPEND(names);
@@ -250,11 +268,15 @@ static int list_entries(const char *path, bool only_directories, Names *ret) {
 }
 
 int directory_list(const char *path, Names *ret) {
-        return list_entries(path, /* only_directories= */ false, ret);
+        return list_entries(path, UINT_MAX, ret);
 }
 
 int directory_list_subdirectories(const char *path, Names *ret) {
-        return list_entries(path, /* only_directories= */ true, ret);
+        return list_entries(path, 1U << DT_DIR, ret);
+}
+
+int directory_list_links(const char *path, Names *ret) {
+        return list_entries(path, 1U << DT_LNK | 1U << DT_UNKNOWN, ret);
 }
 
 FilePath file_path(const char *format, ...) {

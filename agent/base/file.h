@@ -26,6 +26,19 @@ int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
  * out during the read. On a file system without leases, it is the same as file_read(). */
 int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
 
+/* What shows, without reading it, that a file has not changed. A zeroed FileVersion equals no other. */
+typedef struct FileVersion {
+        dev_t device;
+        ino_t inode;
+        off_t size;
+        struct timespec changed;
+} FileVersion;
+
+/* Zeroed if the file changed so shortly before now, a real time, that another write could leave the same
+ * timestamp. Take it before reading the file. */
+FileVersion file_version(const char *path, time_t now);
+bool file_versions_equal(const FileVersion *a, const FileVersion *b);
+
 /* Like file_read(), for an open descriptor of any type. */
 int stream_read(int fd, size_t max_bytes, char **ret, size_t *ret_size);
 
@@ -63,6 +76,8 @@ void names_done(Names *names);
 int directory_list(const char *path, Names *ret);
 /* Likewise, on a file system that gives its entries' types, as the kernel's own do. */
 int directory_list_subdirectories(const char *path, Names *ret);
+/* Lists the symbolic links, and any entries whose type the file system does not give. */
+int directory_list_links(const char *path, Names *ret);
 
 /* Whether the path is a mount point. A mount that is stale or whose file system has shut down counts, and
  * its server is not asked. */

@@ -86,7 +86,7 @@ static int watch_components(PathWatch *watch, const char *from, const char *rest
 /* An edit to a link's target shows no event in the link's directory. */
 static int watch_link_targets(PathWatch *watch) {
         _cleanup_(names_done) Names names = {};
-        int result = directory_list(watch->path, &names);
+        int result = directory_list_links(watch->path, &names);
 
         FOREACH_ITEM(name, names) {
                 FilePath path = file_path("%s/%s", watch->path, *name);

@@ -190,22 +190,27 @@ void source_file_update(SourceFile *file, const Text *text, Scan *scan) {
         }
 }
 
-static bool is_unchanged(const SourceFile *file) {
+static bool is_unchanged(const SourceFile *file, const FileVersion *version) {
         _cleanup_(text_done) Text text = {};
         Digest digest;
 
-        return !isempty(file->digest.hex) &&
-               file_read(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size) >= 0 &&
-               text_digest(text.data, text.size, &digest) >= 0 && streq(digest.hex, file->digest.hex);
+        if (isempty(file->digest.hex))
+                return false;
+        return file_versions_equal(version, &file->version) ||
+               (file_read(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size) >= 0 &&
+                text_digest(text.data, text.size, &digest) >= 0 && streq(digest.hex, file->digest.hex));
 }
 
 static void read_file(SourceFile *file, Scan *scan) {
+        const FileVersion version = file_version(file->path, clock_realtime() / USEC_PER_SEC);
         _cleanup_(text_done) Text text = {};
         int r;
 
-        file->is_unread = !is_unchanged(file);
-        if (!file->is_unread)
+        file->is_unread = !is_unchanged(file, &version);
+        if (!file->is_unread) {
+                file->version = version;
                 return;
+        }
 
         /* A truncated file that waits for more lines is read in every scan, so it must not use up
          * reads_left. */
@@ -217,6 +222,7 @@ static void read_file(SourceFile *file, Scan *scan) {
         file->is_unread = false;
         problems_done(&file->problems);
         file->digest = (Digest){};
+        file->version = version;
         r = file_read_finished(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size);
         if (r == -ETXTBSY) {
                 problem_warning(&file->problems, "",

@@ -11,8 +11,9 @@
 
 typedef struct SourceFile {
         char *path;
-        Digest digest;     /* of the text last read */
-        Problems problems; /* of that text */
+        Digest digest;       /* of the text last read */
+        FileVersion version; /* of the file that had this digest */
+        Problems problems;   /* of that text */
         FileContent content;
         bool is_known;         /* the content was decoded from a good text, not taken from running pods */
         DirectoryId directory; /* in which the file was last seen */

@@ -263,6 +263,11 @@ static Scan scan_for(const SourceSettings *settings, usec_t now) {
         };
 }
 
+void sources_forget_versions(Sources *sources) {
+        FOREACH_SOURCE_FILE(file, sources)
+                file->version = (FileVersion){};
+}
+
 bool sources_take_body(Sources *sources, const SourceSettings *settings, const Text *body,
                        const char *failure, usec_t now) {
         Scan scan = scan_for(settings, now);

@@ -49,6 +49,10 @@ int sources_remember_object(Sources *sources, const SourceSettings *settings, Po
  * monotonic. */
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);
 
+/* Makes the next scan read even the files whose timestamps show no change, as after a write through mmap()
+ * or by another NFS client. */
+void sources_forget_versions(Sources *sources);
+
 /* Takes the result of a fetch of settings->url: the body, or else why there is none. Returns whether a scan
  * is needed to apply it. */
 bool sources_take_body(Sources *sources, const SourceSettings *settings, const Text *body,

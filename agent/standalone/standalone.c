@@ -225,6 +225,7 @@ int standalone_configure(Standalone *standalone) {
                 replace_watch(standalone, &standalone->manifest_watch, config->static_pod_path);
         int url_result = replace_url_poller(standalone);
 
+        sources_forget_versions(&standalone->sources);
         scan(standalone);
         return policy_result ?: manifest_result ?: url_result;
 }

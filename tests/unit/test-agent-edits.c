@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Editing a static pod's manifest. */
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "fake-clock.h"
 #include "fake-node.h"
 
 #define APP_2 "containers: [{name: app, image: 'app:2'}], "
@@ -159,6 +163,39 @@ static void test_removed_limit_replaces_the_pod(void) {
         expect_calls("RunPodSandbox", "web web");
 }
 
+static bool has_events(int inotify_fd) {
+        char events[4 * KIB];
+
+        return read(inotify_fd, events, sizeof(events)) > 0;
+}
+
+static void test_an_edit_reads_no_other_file_and_a_reload_reads_all(void) {
+        _cleanup_close_ int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+        struct stat st;
+
+        start_with_web();
+        assert_int_equal(stat(MANIFESTS "/web.yaml", &st), 0);
+        assert_true(inotify_add_watch(fd, MANIFESTS "/web.yaml", IN_OPEN) >= 0);
+
+        /* While the file is new, a second write might not change its timestamp. */
+        fake_clock_step_realtime(st.st_ctim.tv_sec * USEC_PER_SEC - clock_realtime());
+        apply_pod("first", APP());
+        assert_true(has_events(fd));
+
+        run_for(10);
+        apply_pod("second", APP());
+        (void) has_events(fd);
+        apply_pod("third", APP());
+        assert_false(has_events(fd));
+
+        reload_agent("");
+        assert_true(has_events(fd));
+
+        apply_pod("web", APP_2);
+        run_for(2);
+        expect_field("web", "status.containerStatuses.app.image", "app:2");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_labels_change_in_place),
@@ -172,6 +209,7 @@ int main(void) {
                 AGENT_TEST(test_new_amounts_change_in_place),
                 AGENT_TEST(test_resize_waits_for_room),
                 AGENT_TEST(test_removed_limit_replaces_the_pod),
+                AGENT_TEST(test_an_edit_reads_no_other_file_and_a_reload_reads_all),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
