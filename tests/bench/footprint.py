@@ -28,8 +28,10 @@ SCRAPE_SECONDS = 15
 SCRAPED = ["/metrics", "/metrics/cadvisor", "/metrics/resource"]
 
 FIGURES = {
-    "resident": "Resident memory, MiB", "anonymous": "Anonymous memory, MiB", "maps": "BPF maps, MiB",
-    "agent": "Agent CPU, % of a core", "runtime": "Runtime CPU, % of a core", "requests": "API requests an hour",
+    "resident": "Agent, resident memory, MiB", "anonymous": "Agent, anonymous memory, MiB", "maps": "BPF maps, MiB",
+    "runtime anonymous": "Runtime, anonymous memory, MiB", "node anonymous": "Whole node, anonymous memory, MiB",
+    "agent": "Agent CPU, % of a core", "runtime": "Runtime CPU, % of a core", "node": "Whole node's CPU, % of a core",
+    "requests": "API requests an hour",
     "start": "One pod, created to Running, s", "exit": "Exit to its status in the API, s",
     "storm": f"{PODS} pods, {WAVE} at a time, s",
     "storm agent": "Its CPU seconds in the agent", "storm runtime": "In the runtime", "storm systemd": "In systemd",
@@ -170,7 +172,7 @@ def measure(agent, build, kind):
 
 def centre(figure, values):
     """A median of CPU use would leave out the chores."""
-    return statistics.fmean(values) if figure in ("agent", "runtime") else statistics.median(values)
+    return statistics.fmean(values) if figure in ("agent", "runtime", "node") else statistics.median(values)
 
 
 def spread(figure, values):

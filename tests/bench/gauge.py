@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guest's side of the footprint benchmark. Each command prints JSON."""
+"""The guest's side of the footprint and application benchmarks. Each command prints JSON."""
 import contextlib
 import json
 import sys
@@ -40,13 +40,37 @@ def memory(unit):
             "maps": sum({d["map_id"]: int(d["memlock"]) for d in descriptors if "map_id" in d}.values()) / 2 ** 20}
 
 
+def runtime_anonymous():
+    """In MiB, of containerd and its shims. A runc may end while they are read."""
+    kib = 0
+    for pid in (SERVICES / "containerd.service/cgroup.procs").read_text().split():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            kib += int(fields(Path("/proc", pid, "status")).get("RssAnon", 0))
+    return kib / 1024
+
+
+def machine(seconds):
+    """Of the whole guest. Shared memory counts as anonymous, and the program that measures is in every set-up."""
+    def busy_seconds():
+        return int(fields(SERVICES.parent / "cpu.stat")["usage_usec"]) / 1e6
+
+    before, began = busy_seconds(), time.monotonic()
+    time.sleep(int(seconds))
+    cpu = (busy_seconds() - before) * 100 / (time.monotonic() - began)
+    kib = fields(Path("/proc/meminfo"))
+    return {"cpu": cpu, "anonymous": (int(kib["AnonPages"]) + int(kib["Shmem"])) / 1024,
+            "mapped": int(kib["Mapped"]) / 1024}
+
+
 def idle(unit, seconds):
     """The runtime's unit has its shims too."""
     before, began = [cpu_seconds(unit), cpu_seconds("containerd")], time.monotonic()
-    time.sleep(int(seconds))
+    whole = machine(seconds)
     percent = 100 / (time.monotonic() - began)
     return {"agent": (cpu_seconds(unit) - before[0]) * percent,
-            "runtime": (cpu_seconds("containerd") - before[1]) * percent} | memory(unit)
+            "runtime": (cpu_seconds("containerd") - before[1]) * percent,
+            "node": whole["cpu"], "node anonymous": whole["anonymous"],
+            "runtime anonymous": runtime_anonymous()} | memory(unit)
 
 
 def floor(trials):

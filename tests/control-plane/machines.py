@@ -78,10 +78,10 @@ class Machine(Node):
         self.write_patches()
         return self
 
-    def write_patches(self):
-        """Go's garbage collection is dear under emulation too."""
+    def write_patches(self, gogc=300):
+        """Go's garbage collection is dear under emulation too. Go's own default is 100."""
         for name, probes in PROBES.items():
-            patch = {"name": name, "env": [{"name": "GOGC", "value": "300"}]} | \
+            patch = {"name": name, "env": [{"name": "GOGC", "value": str(gogc)}]} | \
                 {f"{kind}Probe": probe for kind, probe in probes.items()}
             self.write(f"{PATCHES['directory']}/{name}.json", json.dumps({"spec": {"containers": [patch]}}))
 
