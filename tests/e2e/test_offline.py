@@ -72,7 +72,7 @@ def test_exit_statuses_and_messages(keelctl):
         (["explain", "policy/kata.yaml"], 1, "holds no Pod"),
         (["explain", "--node-memory", "0", "both.yaml"], 2, "--node-memory takes an amount"),
         (["explain"], 2, "usage: keelctl explain FILE"),
-        (["get", "deployments"], 2, 'unknown kind "deployments"'),
+        (["get", "ingresses"], 2, 'unknown kind "ingresses"'),
         (["rank", "--follow"], 2, "rank has no option --follow"),
         (["status"], 1, "keelet is not listening"),
     ]:
