@@ -90,7 +90,8 @@ CLASSES = [kube.resource("RuntimeClass", "x", handler="x", overhead={"podFixed":
            kube.resource("PriorityClass", "x", value=1)]
 
 # keelctl reads static pods, and this is what it says of those that want more than a file can give.
-ONLY_WHEN_ASSIGNED = re.compile("a static pod cannot|only an API server can add|only a cluster's scheduler")
+ONLY_WHEN_ASSIGNED = re.compile("a static pod cannot|only an API server can add|only a cluster's scheduler|"
+                                "without a cluster, no claim")
 
 Step = namedtuple("Step", "type field")
 
