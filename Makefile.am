@@ -318,6 +318,8 @@ libagent_a_SOURCES = \
 	agent/cri/listing.h \
 	agent/cri/runtime.c \
 	agent/cri/runtime.h \
+	agent/cri/small-node.c \
+	agent/cri/small-node.h \
 	agent/csi/driver-spec.c \
 	agent/csi/driver-spec.h \
 	agent/csi/drivers.c \
@@ -891,6 +893,7 @@ keelctl_SOURCES = \
 	tools/keelctl/doctor/pods.c \
 	tools/keelctl/doctor/runtime.c \
 	tools/keelctl/doctor/static-pods.c \
+	tools/keelctl/event-loop.h \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
 	tools/keelctl/files/apply.c \
@@ -932,6 +935,9 @@ keelctl_SOURCES = \
 	tools/keelctl/records.c \
 	tools/keelctl/records.h \
 	tools/keelctl/replay.c \
+	tools/keelctl/small-node/command.c \
+	tools/keelctl/small-node/containerd-config.c \
+	tools/keelctl/small-node/containerd-config.h \
 	tools/keelctl/status.c \
 	tools/keelctl/top.c \
 	tools/keelctl/topology.c \
@@ -1016,6 +1022,7 @@ MANUAL = \
 	docs/using/pods.md \
 	docs/using/policy.md \
 	docs/using/services.md \
+	docs/using/small-node.md \
 	docs/using/storage.md \
 	docs/using/topology.md \
 	docs/using/troubleshooting.md \
@@ -1212,6 +1219,7 @@ UNIT_TESTS = \
 	tests/unit/test-shutdown \
 	tests/unit/test-shutdown-stages \
 	tests/unit/test-sizing \
+	tests/unit/test-small-node \
 	tests/unit/test-sources \
 	tests/unit/test-subpath \
 	tests/unit/test-support \
@@ -1230,6 +1238,8 @@ UNIT_TESTS = \
 	tests/unit/test-wrong-values \
 	tests/unit/test-yaml-write
 tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor/checks.c tools/keelctl/doctor/flags.c
+tests_unit_test_small_node_SOURCES = tests/unit/test-small-node.c tools/keelctl/small-node/containerd-config.c \
+	tools/keelctl/output.c
 tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=reallocarray,--wrap=strdup,--wrap=strndup,--wrap=vasprintf,--wrap=open_memstream
 tests_unit_test_grpc_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=nghttp2_session_client_new

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Runs a credential plugin from the event loop, and collects what it prints.
+/* Runs a program, such as a credential plugin, from the event loop, and collects what it prints.
  *
  * The program gets none of keelet's descriptors, blocked signals or protection from the OOM killer. A child
  * cannot shed a sandbox, so keelet's own units set $KEELET_PLUGIN_UNITS, and the program then runs as a

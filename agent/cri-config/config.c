@@ -98,8 +98,8 @@ static void add_identity(CriMap *labels, const Metadata *metadata) {
         cri_map_set(labels, LABEL_POD_UID, metadata->uid);
 }
 
-Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
-                                          uint32_t attempt) {
+Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const Runtime *runtime,
+                                          const PodRecord *record, uint32_t attempt) {
         Cri__PodSandboxMetadata identity = CRI__POD_SANDBOX_METADATA__INIT;
         Cri__PodSandboxConfig config = CRI__POD_SANDBOX_CONFIG__INIT, *kept;
         const Metadata *metadata = &record->spec->metadata;
@@ -118,6 +118,9 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         cri_map_set(&annotations, ANNOTATION_SOURCE, pod_config_source(record->spec));
         cri_map_set(&annotations, "kubernetes.io/config.seen",
                     arena_strdup(arena, timestamp_format(record->start_time).text));
+        /* This replaces the pod's own value, with which it could join the shim of another namespace. */
+        if (streq(pod_runtime_handler(record->spec, runtime->small_node), SMALL_NODE_HANDLER))
+                cri_map_set(&annotations, ANNOTATION_SHIM_GROUP, metadata->namespace);
         config.labels = labels.pairs;
         config.n_labels = labels.count;
         config.annotations = annotations.pairs;

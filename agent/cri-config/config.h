@@ -7,8 +7,8 @@
 #define ANNOTATION_CONTAINER_HASH "io.kubernetes.container.hash"
 
 /* NULL when out of memory. */
-Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
-                                          uint32_t attempt);
+Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const Runtime *runtime,
+                                          const PodRecord *record, uint32_t attempt);
 int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__ContainerConfig **ret,
                          Error *error);
 /* Sets arena->exhausted when out of memory. */

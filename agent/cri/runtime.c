@@ -89,9 +89,7 @@ bool runtime_supports_cdi(const char *name, const char *version, const json_t *c
                                         : strverscmp(version, "2") >= 0;
 }
 
-static void read_config(Runtime *runtime, const char *text) {
-        _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
-
+static void read_config(Runtime *runtime, const json_t *config) {
         json_replace(&runtime->handlers, json_object());
         FOREACH_JSON_MEMBER(name, handler,
                             json_object_get(json_object_get(config, "containerd"), "runtimes"))
@@ -176,6 +174,7 @@ static void check_lists(Runtime *runtime) {
 static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__StatusResponse *response = reply->response;
         const char *problem = response ? condition_problem(response, "RuntimeReady") : reply->message;
+        _cleanup_json_ json_t *config = NULL;
         Runtime *runtime = userdata;
 
         if (!response || problem) {
@@ -193,8 +192,11 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        read_config(runtime, cri_map_get(response->info, response->n_info, "config"));
+        config = json_loads(strempty(cri_map_get(response->info, response->n_info, "config")),
+                            JSON_DECODE_INT_AS_REAL, NULL);
+        read_config(runtime, config);
         read_features(runtime, response);
+        runtime->small_node = small_node_state(config, runtime->handlers);
         runtime->images.is_located = false;
         runtime->ready = true;
         runtime->listed_at = clock_monotonic();

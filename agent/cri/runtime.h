@@ -8,6 +8,7 @@
 #include "cri/features.h"
 #include "cri/image-store.h"
 #include "cri/listing.h"
+#include "cri/small-node.h"
 
 typedef struct Runtime {
         GrpcChannel *channel;
@@ -25,6 +26,7 @@ typedef struct Runtime {
         json_t *cni;            /* containerd's settings for CNI; NULL if the runtime does not show them */
         bool has_strict_groups; /* supports supplementalGroupsPolicy: Strict */
         bool supports_cdi;      /* if not, it silently ignores CDI devices */
+        SmallNodeState small_node;
 
         /* For the Node's status.runtimeHandlers and status.features. NULL if the runtime reports none. */
         json_t *node_handlers, *node_features;

@@ -157,8 +157,8 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         container_add_cpuset(&arena, container, request.config->linux->resources);
         container->ooms = oom_counts_read(pod);
         request.pod_sandbox_id = pod->state.sandbox.id;
-        request.sandbox_config =
-                cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);
+        request.sandbox_config = cri_sandbox_config(&arena, pod->node, pod->context->runtime, &pod->record,
+                                                    pod->state.sandbox.attempt);
         if (!request.sandbox_config ||
             grpc_call(pod_channel(pod), &cri_create_container, &request, pod_call_timeout(pod), on_created,
                       container, &container->call) < 0)

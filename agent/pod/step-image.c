@@ -175,8 +175,8 @@ static int send_pull(Container *container, Arena *arena, const RegistryCredentia
 
         image.image = image.user_specified_image = protobuf_string(fetched_image(container));
         request.image = &image;
-        request.sandbox_config =
-                cri_sandbox_config(arena, pod->node, &pod->record, pod->state.sandbox.attempt);
+        request.sandbox_config = cri_sandbox_config(arena, pod->node, pod->context->runtime, &pod->record,
+                                                    pod->state.sandbox.attempt);
         if (!request.sandbox_config)
                 return -ENOMEM;
         if (credential) {

@@ -70,7 +70,8 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
         char *id = response ? strdup(response->pod_sandbox_id) : NULL;
         Pod *pod = userdata;
 
-        if (!id && cri_error_is_missing_handler(reply->message)) {
+        if (!id && !isempty(pod->record.spec->runtime_handler) &&
+            cri_error_is_missing_handler(reply->message)) {
                 on_missing_handler(pod, reply->message);
                 return;
         }
@@ -101,9 +102,10 @@ static int run_sandbox(Pod *pod) {
                 return 0;
         }
 
-        request.config =
-                cri_sandbox_config(&arena, pod->node, &pod->record, pod_next_sandbox_attempt(&pod->state));
-        request.runtime_handler = protobuf_string(pod->record.spec->runtime_handler);
+        request.config = cri_sandbox_config(&arena, pod->node, pod->context->runtime, &pod->record,
+                                            pod_next_sandbox_attempt(&pod->state));
+        request.runtime_handler =
+                protobuf_string(pod_runtime_handler(pod->record.spec, pod->context->runtime->small_node));
         if (!request.config)
                 return -ENOMEM;
         if (cri_add_dns_config(&arena, pod->node, pod->record.spec, request.config, &error) < 0) {

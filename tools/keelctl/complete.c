@@ -76,6 +76,9 @@ static void suggest_operands(const Line *line) {
                 if (line->n_operands < 2)
                         (void) puts(line->n_operands == 0 ? "history\nrestart\nstatus\nundo"
                                                           : "daemonset\ndeployment\nstatefulset");
+        } else if (streq(line->verb->name, "small-node")) {
+                if (line->n_operands == 0)
+                        (void) puts("disable\nenable");
         } else if (takes_kind && line->n_operands == 0) {
                 for (kind = 0; kind <= KIND_POD; kind++)
                         say("%s", kind_names[kind].plural);

@@ -42,7 +42,7 @@ Command command_status, command_get, command_events, command_describe, command_l
 Command command_top, command_rank, command_why, command_replay, command_advise;
 Command command_cordon, command_uncordon, command_drain, command_leave, command_exec;
 Command command_check, command_explain, command_apply, command_diff, command_delete, command_doctor;
-Command command_rollout, command_wait, command_port_forward;
+Command command_rollout, command_wait, command_port_forward, command_small_node;
 
 /* Whether a command's first operand is a kind, as in "get pods". */
 typedef enum KindOperand {

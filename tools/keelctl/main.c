@@ -87,6 +87,8 @@ static const Verb verbs[] = {
         { "uncordon", command_uncordon, TAKES_NO_KIND, 0, 1, "oS", "uncordon", "Undo cordon and drain" },
         { "leave", command_leave, TAKES_NO_KIND, 0, 0, "oEWS", "leave",
           "Remove the pods of a cluster that the node has left" },
+        { "small-node", command_small_node, TAKES_NO_KIND, 1, 1, "D", "small-node ACTION",
+          "Enable or disable shared shims and crun in containerd" },
 };
 
 static void print_help(FILE *out) {
@@ -138,6 +140,8 @@ static void print_help(FILE *out) {
                      "  --policy DIR       The policy directory (/etc/keelet/policy.d)\n"
                      "  --config FILE      The daemon's KubeletConfiguration\n"
                      "  --node-memory Q    For explain: the node's memory (this machine's)\n"
+                     "For small-node, whose actions are enable and disable:\n"
+                     "  --dry-run          Print containerd's new configuration, and change nothing\n"
                      "For doctor:\n"
                      "  --config FILE      The KubeletConfiguration (the node's)\n"
                      "  --kubeconfig FILE  The credentials (the node's)\n"

@@ -111,6 +111,17 @@ static void check_driver(const Facts *facts, Diagnosis *d) {
                 pass("%s", used);
 }
 
+static void check_shims(const Facts *facts, Diagnosis *d) {
+        if (facts->runtime.small_node == SMALL_NODE_MISMATCHED)
+                warn("new pods do not share shims, because containerd's default handler has settings or features that " SMALL_NODE_HANDLER
+                     " lacks",
+                     "keelctl small-node enable");
+        else if (facts->runtime.small_node == SMALL_NODE_ON)
+                pass("the pods of a namespace share one");
+        else if (streq(facts->runtime.name, "containerd"))
+                pass("one for each pod; on a small node, save most of their memory with: keelctl small-node enable");
+}
+
 static void check_network(const Facts *facts, Diagnosis *d) {
         const RuntimeFacts *runtime = &facts->runtime;
 
@@ -342,6 +353,7 @@ static const struct {
         { "oom-daemon", check_oom_daemons, "no other one is running" },
         { "runtime", check_runtime },
         { "driver", check_driver },
+        { "shims", check_shims, "no containerd has answered" },
         { "cni", check_network, "pods can get a network" },
         { "dns", check_dns, "pods get no name server on the node's loopback" },
         { "flags", check_flags },

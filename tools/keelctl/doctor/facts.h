@@ -2,14 +2,14 @@
 /* Everything that "keelctl doctor" reads about a node. Reading it changes nothing. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "admission/support.h"
 #include "base/error.h"
 #include "config/config.h"
 #include "cri/features.h"
+#include "cri/small-node.h"
 #include "document/file-reports.h"
 #include "keelctl/doctor/flags.h"
+#include "keelctl/event-loop.h"
 #include "kube-client/pki.h"
 #include "node/machine.h"
 
@@ -43,6 +43,7 @@ typedef struct RuntimeFacts {
         const char *default_network_problem;
         CgroupDriver driver;
         RuntimeFeatures features; /* with the default handler */
+        SmallNodeState small_node;
         const char *plugin_directory;
         StringList missing_plugins; /* that the CNI configuration names */
 } RuntimeFacts;
@@ -123,13 +124,6 @@ bool facts_support_pod(const Facts *facts, const PodSpec *spec, PodAdmitResult *
 /* The mode is as for access(). The path may be NULL. */
 static inline bool is_forbidden(const char *path, int mode) {
         return path && access(path, mode) < 0 && errno == EACCES;
-}
-
-/* Runs one turn of the event loop. False once the monotonic deadline has passed. */
-static inline bool run_until(sd_event *event, usec_t deadline) {
-        usec_t left = deadline - clock_monotonic();
-
-        return left > 0 && sd_event_run(event, (uint64_t) left) >= 0;
 }
 
 /* Appends a copy of the word. Sets arena->exhausted when out of memory. */

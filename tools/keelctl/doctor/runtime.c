@@ -88,6 +88,7 @@ int facts_ask_runtime(Facts *facts) {
                 .network_problem = arena_strdup(&facts->arena, runtime->network_problem),
                 .driver = runtime->cgroup_driver,
                 .features = runtime_features(runtime, NULL),
+                .small_node = runtime->small_node,
         };
         if (runtime->network_problem)
                 check_default_network(facts, runtime);

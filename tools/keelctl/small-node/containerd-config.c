@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/small-node/containerd-config.h"
+
+#include "cri/small-node.h"
+#include "keelctl/output.h"
+
+#define BEGIN "# BEGIN keelctl small-node"
+#define END "# END keelctl small-node"
+#define TEXT(...) ((const char *) exit_if_null(arena_printf(arena, __VA_ARGS__)))
+
+/* Returns the line at *cursor without the blanks around it, and moves past it. NULL at the end. */
+static const char *next_line(Arena *arena, const char **cursor) {
+        const char *line = *cursor, *end = strchrnul(line, '\n');
+
+        if (*line == '\0')
+                return NULL;
+        *cursor = *end ? end + 1 : end;
+        return text_trim(exit_if_null(arena_printf(arena, "%.*s", (int) (end - line), line)));
+}
+
+/* Maps each table's header in a dump to its keys, and those to their values in TOML. A zero value is left
+ * out, since it means the same as no value. */
+static json_t *read_dump(Arena *arena, const char *dump) {
+        json_t *tables = json_object(), *table = json_ensure_object(tables, "");
+
+        for (const char *line; (line = next_line(arena, &dump));) {
+                const char *equals = strstr(line, " = ");
+
+                if (line[0] == '[')
+                        table = json_ensure_object(tables, line);
+                else if (equals && !TEXT_IN(equals + 3, "\"\"", "''", "[]", "0", "false"))
+                        (void) json_object_setn_new(table, line, (size_t) (equals - line),
+                                                    json_text(equals + 3));
+        }
+        return tables;
+}
+
+static json_t *find_table(const json_t *tables, const char *suffix) {
+        FOREACH_JSON_MEMBER(header, table, tables)
+                if (endswith(header, suffix))
+                        return table;
+        return NULL;
+}
+
+typedef struct HandlerTables {
+        const char *name;
+        json_t *settings, *options; /* as in read_dump() */
+} HandlerTables;
+
+static void handler_tables_done(HandlerTables *handler) {
+        json_decref(handler->settings);
+        json_decref(handler->options);
+}
+
+static const char *unquote(Arena *arena, const char *value) {
+        return strlen(strempty(value)) < 2 ? "" : TEXT("%.*s", (int) strlen(value) - 2, value + 1);
+}
+
+static int read_default_handler(Arena *arena, const char *dump, HandlerTables *ret, Error *error) {
+        _cleanup_json_ json_t *tables = read_dump(arena, dump);
+        const char *type;
+
+        ret->name =
+                unquote(arena, json_get_string(find_table(tables, ".containerd]"), "default_runtime_name"));
+        ret->settings = json_incref(find_table(tables, TEXT(".runtimes.%s]", ret->name)));
+        ret->options =
+                json_incref(find_table(tables, TEXT(".runtimes.%s.options]", ret->name))) ?: json_object();
+
+        type = unquote(arena, json_get_string(ret->settings, "runtime_type"));
+        if (!streq(type, "io.containerd.runc.v2"))
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "the default handler \"%s\" has the runtime_type \"%s\", and only io.containerd.runc.v2 can share shims",
+                        ret->name, type);
+        return 0;
+}
+
+/* The table that holds the handlers in this version of the file. */
+static const char *handlers_table(Arena *arena, const char *text, Error *error) {
+        for (const char *line; (line = next_line(arena, &text)) && line[0] != '[';) {
+                const char *value = startswith(line, "version");
+                int64_t version = value ? text_number_after(value, "=") : 0;
+
+                if (version >= 2)
+                        return TEXT("plugins.\"io.containerd.%s\".containerd.runtimes",
+                                    version == 2 ? "grpc.v1.cri" : "cri.v1.runtime");
+        }
+        error_format(error, 0, "it is in containerd's first format; convert it to version = 2");
+        return NULL;
+}
+
+static const char *format_table(Arena *arena, const char *name, const json_t *table) {
+        const char *text = TEXT("[%s]\n", name);
+
+        FOREACH_JSON_MEMBER(key, value, table)
+                text = TEXT("%s  %s = %s\n", text, key, json_string_value(value));
+        return text;
+}
+
+static const char *append_handler(Arena *arena, const char *text, const char *comment,
+                                  const HandlerTables *handler, Error *error) {
+        const char *table = handlers_table(arena, text, error);
+
+        if (!table)
+                return NULL;
+        return TEXT("%s%s%s\n%s%s", text, endswith(text, "\n") ? "" : "\n", comment,
+                    format_table(arena, TEXT("%s.%s", table, handler->name), handler->settings),
+                    format_table(arena, TEXT("%s.%s.options", table, handler->name), handler->options));
+}
+
+const char *containerd_config_remove_handler(Arena *arena, const char *text) {
+        const char *begin = strstr(text, BEGIN), *end = strstr(begin ?: text, END);
+
+        if (!begin || !end)
+                return begin || end ? NULL : text;
+        (void) next_line(arena, &end);
+        return TEXT("%.*s%s", (int) (begin - text), text, end);
+}
+
+const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump,
+                                          const char *oci_runtime, Error *error) {
+        _cleanup_(handler_tables_done) HandlerTables handler = {};
+        const char *annotations;
+
+        if (read_default_handler(arena, dump, &handler, error) < 0)
+                return NULL;
+
+        handler.name = SMALL_NODE_HANDLER;
+        annotations = json_get_string(handler.settings, "pod_annotations");
+        (void) json_object_set_new(handler.settings, "pod_annotations",
+                                   json_sprintf("[\"" ANNOTATION_SHIM_GROUP "\"%s%s",
+                                                annotations ? ", " : "]",
+                                                annotations ? annotations + 1 : ""));
+        if (oci_runtime && !json_object_get(handler.options, "BinaryName"))
+                (void) json_object_set_new(handler.options, "BinaryName",
+                                           json_sprintf("\"%s\"", oci_runtime));
+
+        text = append_handler(arena, text, BEGIN ", which overwrites these lines", &handler, error);
+        return text ? TEXT("%s" END "\n", text) : NULL;
+}
+
+const char *containerd_config_add_default(Arena *arena, const char *text, const char *dump, Error *error) {
+        _cleanup_(handler_tables_done) HandlerTables handler = {};
+
+        if (read_default_handler(arena, dump, &handler, error) < 0)
+                return NULL;
+        return append_handler(
+                arena, text, "# containerd's built-in handler, which it forgets once this file has another.",
+                &handler, error);
+}
+
+const char *containerd_dump_find_lost(Arena *arena, const char *before, const char *after) {
+        _cleanup_json_ json_t *old = read_dump(arena, before), *new = read_dump(arena, after);
+
+        FOREACH_JSON_MEMBER(header, table, old)
+                FOREACH_JSON_MEMBER(key, value, table)
+                        /* containerd lists the imports in no fixed order. */
+                        if (!streq(key, "imports") &&
+                            !json_equal(value, json_object_get(json_object_get(new, header), key)))
+                                return TEXT("%s %s", header, key);
+        return NULL;
+}

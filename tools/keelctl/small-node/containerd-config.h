@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Edits the text of containerd's config.toml, by adding tables at its end. Nothing here parses the
+ * operator's TOML: the settings come from a dump, the output of "containerd config dump", which has one to a
+ * line.
+ *
+ * The results are in the arena. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* The text without the small-node handler. NULL if only one of the comments around the handler is left. */
+const char *containerd_config_remove_handler(Arena *arena, const char *text);
+
+/* The text with the small-node handler. It uses oci_runtime, a path or NULL, unless the default handler
+ * names one. NULL on failure. */
+const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump,
+                                          const char *oci_runtime, Error *error);
+
+/* The text with the default handler written out, because containerd 1.x forgets its built-in handler once
+ * the file has any other. NULL on failure. */
+const char *containerd_config_add_default(Arena *arena, const char *text, const char *dump, Error *error);
+
+/* The first setting of one dump that is missing from a later one, or NULL if there is none. */
+const char *containerd_dump_find_lost(Arena *arena, const char *before, const char *after);
