@@ -26,11 +26,14 @@ SETTLING_SECONDS, WINDOW_SECONDS = 20, 30
 IDLE_WINDOWS, PROBED_WINDOWS = 10, 3
 SCRAPE_SECONDS = 15
 SCRAPED = ["/metrics", "/metrics/cadvisor", "/metrics/resource"]
+SMALL_NODE = "small node"
 
 FIGURES = {
     "resident": "Agent, resident memory, MiB", "anonymous": "Agent, anonymous memory, MiB", "maps": "BPF maps, MiB",
-    "runtime anonymous": "Runtime, anonymous memory, MiB", "node anonymous": "Whole node, anonymous memory, MiB",
-    "agent": "Agent CPU, % of a core", "runtime": "Runtime CPU, % of a core", "node": "Whole node's CPU, % of a core",
+    "runtime anonymous": "Runtime, anonymous memory, MiB", "both anonymous": "Agent and runtime, anonymous memory, MiB",
+    "node anonymous": "Whole node, anonymous memory, MiB",
+    "agent": "Agent CPU, % of a core", "runtime": "Runtime CPU, % of a core",
+    "both": "Agent and runtime CPU, % of a core", "node": "Whole node's CPU, % of a core",
     "requests": "API requests an hour",
     "start": "One pod, created to Running, s", "exit": "Exit to its status in the API, s",
     "storm": f"{PODS} pods, {WAVE} at a time, s",
@@ -145,22 +148,28 @@ def idle(agent, count):
     time.sleep(SETTLING_SECONDS)
     before, began = requests_by_nodes(), time.monotonic()
     windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(count)]
+    for window in windows:
+        window["both"] = window["agent"] + window["runtime"]
+        window["both anonymous"] = window["anonymous"] + window["runtime anonymous"]
     rate = (requests_by_nodes() - before) * 3600 / (time.monotonic() - began)
     return {figure: [window[figure] for window in windows] for figure in windows[0]} | {"requests": [rate]}
 
 
 @contextlib.contextmanager
-def fresh_node(agent, build):
+def fresh_node(agent, build, small_node):
     boot(agent, build)
+    if small_node:
+        node.run("keelctl small-node enable", timeout=600)
     namespace = kube.Namespace("bench")
     route = f"/api/v1/namespaces/{namespace.name}/pods?watch=true&resourceVersion=0&timeoutSeconds=7200"
     with running("kubectl", "get", "--raw", route, stdout=subprocess.PIPE) as watch:
         yield namespace, Sightings(watch.stdout)
 
 
-def measure(agent, build, kind):
-    probed = kind == "probed"
-    with fresh_node(agent, build) as (namespace, sightings), scraping() if probed else contextlib.nullcontext():
+def measure(setup, build, kind):
+    agent, probed = "keelet" if setup == SMALL_NODE else setup, kind == "probed"
+    with fresh_node(agent, build, setup == SMALL_NODE) as (namespace, sightings), \
+            scraping() if probed else contextlib.nullcontext():
         figures = {} if kind == "footprint" else latencies(namespace, sightings, probed)
         if kind == "latency":
             # The kubelet would remove these pods, which are not its own.
@@ -172,32 +181,39 @@ def measure(agent, build, kind):
 
 def centre(figure, values):
     """A median of CPU use would leave out the chores."""
-    return statistics.fmean(values) if figure in ("agent", "runtime", "node") else statistics.median(values)
+    return statistics.fmean(values) if figure in ("agent", "runtime", "both", "node") else statistics.median(values)
 
 
 def spread(figure, values):
     return f"{centre(figure, values):.3g}" + (f" ({min(values):.3g} to {max(values):.3g})" if values[1:] else "")
 
 
+def ratio(figure, ours, theirs):
+    value = theirs and ours and centre(figure, theirs) and centre(figure, ours) / centre(figure, theirs)
+    return "" if not value else f"{value:.2f}" if value > 0.2 else f"1/{1 / value:.3g}"
+
+
 def report(results):
-    print("| Figure | Kubelet | keelet | Ratio |\n|---|---|---|---|")
+    setups = [setup for setup in results if setup != "kubelet"]
+    print("| Figure | Kubelet |" + "".join(f" {setup} | Ratio |" for setup in setups))
+    print("|---" * (2 + 2 * len(setups)) + "|")
     for figure, title in FIGURES.items():
-        theirs, ours = [results.get(agent, {}).get(figure) for agent in ("kubelet", "keelet")]
-        ratio = theirs and ours and centre(figure, theirs) and centre(figure, ours) / centre(figure, theirs)
-        cells = [spread(figure, values) if values else "" for values in (theirs, ours)]
-        if theirs or ours:
-            cells.append("" if not ratio else f"{ratio:.2f}" if ratio > 0.2 else f"1/{1 / ratio:.3g}")
+        theirs = results.get("kubelet", {}).get(figure)
+        cells = [spread(figure, theirs) if theirs else ""]
+        for ours in (results[setup].get(figure) for setup in setups):
+            cells += [spread(figure, ours) if ours else "", ratio(figure, ours, theirs)]
+        if any(cells):
             print(f"| {title} | {' | '.join(cells)} |")
 
 
-def main(build, kind, *agents):
-    results, agents = {}, agents or ("keelet", "kubelet")
+def main(build, kind, *setups):
+    results, setups = {}, setups or ("keelet", "kubelet", *([SMALL_NODE] if kind == "probed" else []))
     # The speed of a shared host drifts by more than these short times differ, so the turns are A, B, B, A.
-    for agent in agents + agents[::-1] if kind == "latency" else agents:
-        figures = measure(agent, build, kind)
-        print(agent, {figure: spread(figure, values) for figure, values in figures.items()}, file=sys.stderr)
+    for setup in setups + setups[::-1] if kind == "latency" else setups:
+        figures = measure(setup, build, kind)
+        print(setup, {figure: spread(figure, values) for figure, values in figures.items()}, file=sys.stderr)
         for figure, values in figures.items():
-            results.setdefault(agent, {}).setdefault(figure, []).extend(values)
+            results.setdefault(setup, {}).setdefault(figure, []).extend(values)
     report(results)
 
 

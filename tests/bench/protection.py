@@ -12,7 +12,8 @@ FILE, REQUEST, ROOM = 400, 460, 300
 CALM_SECONDS, WATCH_SECONDS = 15, 60
 
 SETUPS = {"keelet": {}, "keelet, unprotected": {"keelet": {"protectRequests": False}}, "kubelet": {}}
-NEIGHBOURS = {"cache hog": ("scan", 600, 0), "leaker": ("grow", 20), "spike": ("grow", 200)}
+# The control keeps a CPU as busy as the cache hog does, but its file fits its request.
+NEIGHBOURS = {"control": ("scan", 10, 0), "cache hog": ("scan", 600, 0), "leaker": ("grow", 20), "spike": ("grow", 200)}
 
 
 def now():
