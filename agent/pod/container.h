@@ -82,3 +82,8 @@ void pod_apply_spec(Pod *pod);
  * begun or ended. */
 void container_step_done(Container *container);
 void container_cancel_fetch(Container *container);
+
+/* Kills what is left in the cgroup of the current run, if that run counts as exited. When a shim dies,
+ * containerd 2 reports its containers as exited and leaves them running. The next run would then share its
+ * volumes with the old one. */
+void container_kill_if_exited(const Container *container);

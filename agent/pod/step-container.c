@@ -69,17 +69,37 @@ static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
-static bool cgroup_has_processes(const Pod *pod, const Run *run) {
+/* -ENOENT if the run has no cgroup. */
+static int find_run_cgroup(const Pod *pod, const Run *run, CgroupPath *ret) {
         _cleanup_(names_done) Names names = {};
-        CgroupPath child;
+        int r = cgroup_list_children(&pod->record.cgroup, &names);
 
-        if (cgroup_list_children(&pod->record.cgroup, &names) < 0)
-                return true;
+        if (r < 0)
+                return r;
         FOREACH_ITEM(name, names)
                 if (cgroup_name_is_container(*name, run->id))
-                        return TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0 ||
-                               cgroupfs_is_populated(&child);
-        return false;
+                        return TEXT_FORMAT(ret->text, "%s/%s", pod->record.cgroup.text, *name);
+        return -ENOENT;
+}
+
+static bool cgroup_has_processes(const Pod *pod, const Run *run) {
+        CgroupPath cgroup;
+        int r = find_run_cgroup(pod, run, &cgroup);
+
+        return r < 0 ? r != -ENOENT : cgroupfs_is_populated(&cgroup);
+}
+
+void container_kill_if_exited(const Container *container) {
+        const Run *run = &container->state->current;
+        CgroupPath cgroup;
+
+        if (run->state != RUN_EXITED || isempty(run->id) || !pod_has_record(container->pod) ||
+            find_run_cgroup(container->pod, run, &cgroup) < 0 || !cgroupfs_is_populated(&cgroup))
+                return;
+
+        container_log(container, LOG_WARNING,
+                      "Killing its processes, which run on although the runtime says that it has exited.");
+        cgroupfs_kill(&cgroup);
 }
 
 /* A process may end before it can be watched. That no process has its id proves this only if the runtime's
@@ -306,8 +326,10 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        if (is_current)
+        if (is_current) {
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+                container_kill_if_exited(container);
+        }
         run->has_status = false;
         if (!status || fetch_termination_message(container, status) < 0)
                 finish_exited(container);

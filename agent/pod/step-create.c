@@ -156,6 +156,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         cri_map_mount_ids(&arena, &pod->record, request.config);
         container_add_cpuset(&arena, container, request.config->linux->resources);
         container->ooms = oom_counts_read(pod);
+        container_kill_if_exited(container);
         request.pod_sandbox_id = pod->state.sandbox.id;
         request.sandbox_config = cri_sandbox_config(&arena, pod->node, pod->context->runtime, &pod->record,
                                                     pod->state.sandbox.attempt);

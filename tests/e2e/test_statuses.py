@@ -102,6 +102,16 @@ def test_an_exit_that_the_runtime_misses_is_reported():
         os.kill(shim, signal.SIGCONT)
 
 
+@pytest.mark.full
+@pytest.mark.containerd
+def test_a_container_does_not_run_twice_after_its_shim_dies():
+    pod = add_pod("orphan").wait_ready()
+    pid = pod.pid()
+    os.kill(int(node.run("ps", "-o", "ppid=", "-p", pid).stdout), signal.SIGKILL)
+    pod.wait("a restart", lambda: pod.container()["restartCount"] == 1)
+    assert not os.path.exists(f"/proc/{pid}")
+
+
 def test_a_kill_during_a_start_names_the_limit_and_the_tmpfs():
     tiny = add_pod("tiny", container(resources={"limits": {"memory": "256Ki"}}))
     full = add_pod("full", container(script="cat /dev/zero >>/m/f", resources={"limits": {"memory": "32Mi"}},
