@@ -34,8 +34,8 @@ typedef struct FileVersion {
         struct timespec changed;
 } FileVersion;
 
-/* Zeroed if the file changed so shortly before now, a real time, that another write could leave the same
- * timestamp. Take it before reading the file. */
+/* Zeroed if the file changed so recently that another write could leave the same timestamp. Take it before
+ * reading the file. "now" is wall-clock time. */
 FileVersion file_version(const char *path, time_t now);
 bool file_versions_equal(const FileVersion *a, const FileVersion *b);
 

@@ -22,6 +22,7 @@
 struct PathWatch {
         char *path;
         Callback handler;
+        PathWriteHandler on_write; /* may be NULL */
         void *userdata;
 
         int inotify_fd;
@@ -144,6 +145,8 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
 
                 if (is_of_interest(watch, event))
                         schedule_handler(watch);
+                if (watch->on_write && (event->mask & (IN_CLOSE_WRITE | IN_Q_OVERFLOW)))
+                        watch->on_write(watch->userdata, event->len > 0 ? event->name : NULL);
                 offset += (ssize_t) (sizeof(*event) + event->len);
         }
         return 0;
@@ -165,6 +168,10 @@ int path_watch_follow_mounts(PathWatch *watch) {
                 return negative_errno();
         return sd_event_add_io(sd_event_source_get_event(watch->inotify_source), &watch->mounts_source,
                                watch->mounts_fd, EPOLLIN | EPOLLET, on_mounts, watch);
+}
+
+void path_watch_set_write_handler(PathWatch *watch, PathWriteHandler handler) {
+        watch->on_write = handler;
 }
 
 void path_watch_flush(PathWatch *watch) {

@@ -263,9 +263,10 @@ static Scan scan_for(const SourceSettings *settings, usec_t now) {
         };
 }
 
-void sources_forget_versions(Sources *sources) {
+void sources_forget_versions(Sources *sources, const char *name) {
         FOREACH_SOURCE_FILE(file, sources)
-                file->version = (FileVersion){};
+                if (!name || streq(basename(file->path), name))
+                        file->version = (FileVersion){};
 }
 
 bool sources_take_body(Sources *sources, const SourceSettings *settings, const Text *body,

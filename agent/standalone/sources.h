@@ -50,8 +50,8 @@ int sources_remember_object(Sources *sources, const SourceSettings *settings, Po
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);
 
 /* Makes the next scan read even the files whose timestamps show no change, as after a write through mmap()
- * or by another NFS client. */
-void sources_forget_versions(Sources *sources);
+ * or by another NFS client. It applies to the files with this name, or to all if the name is NULL. */
+void sources_forget_versions(Sources *sources, const char *name);
 
 /* Takes the result of a fetch of settings->url: the body, or else why there is none. Returns whether a scan
  * is needed to apply it. */

@@ -203,6 +203,10 @@ static int replace_url_poller(Standalone *standalone) {
         return 0;
 }
 
+static void on_file_written(void *userdata, const char *name) {
+        sources_forget_versions(&((Standalone *) userdata)->sources, name);
+}
+
 /* If the new watch cannot be created, the old one stays. */
 static int replace_watch(Standalone *standalone, PathWatch **watch, const char *path) {
         PathWatch *replacement = NULL;
@@ -210,6 +214,8 @@ static int replace_watch(Standalone *standalone, PathWatch **watch, const char *
 
         if (r < 0)
                 return log_error_errno(r, "Cannot watch %s: %m", path);
+        if (replacement)
+                path_watch_set_write_handler(replacement, on_file_written);
         r = replacement ? path_watch_follow_mounts(replacement) : 0;
         if (r < 0)
                 log_warning_errno(r, "Cannot watch for mounts on %s; reload keelet after one: %m", path);
@@ -225,7 +231,7 @@ int standalone_configure(Standalone *standalone) {
                 replace_watch(standalone, &standalone->manifest_watch, config->static_pod_path);
         int url_result = replace_url_poller(standalone);
 
-        sources_forget_versions(&standalone->sources);
+        sources_forget_versions(&standalone->sources, /* name= */ NULL);
         scan(standalone);
         return policy_result ?: manifest_result ?: url_result;
 }

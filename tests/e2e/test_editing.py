@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """People and their tools edit the directories while pods run."""
+import mmap
 import shutil
 import time
 
@@ -152,3 +153,17 @@ def test_directories_that_appear_and_are_swapped(tmp_path):
     node.configure()
     wait_status("the configuration no longer names its directory")
     node.keelctl("delete", "pod", "web")
+
+
+@pytest.mark.full
+def test_an_edit_that_leaves_the_timestamps_is_noticed():
+    web = Pod("web").write(TEXT).wait_ready()
+    uid, offset = web.uid, TEXT.index("one")
+    with open(web.file, "r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        # Only the first write to a mapped page sets the timestamps.
+        content[offset:offset + 3] = b"one"
+        changed = web.file.stat().st_ctime
+        node.wait_for("the timestamps to be old enough to be trusted", lambda: time.time() > changed + 4)
+        let_time_pass()
+        content[offset:offset + 3] = b"two"
+    web.wait_replaced(uid)
