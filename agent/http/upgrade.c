@@ -110,7 +110,7 @@ static void copy_header(void *userdata, const char *name, const char *value) {
 static int prepare(Upgrade *upgrade, const char *text, HttpRequest *request, const char *method,
                    SocketAddress *ret) {
         _cleanup_(sym_curl_freep) char *host = NULL, *port = NULL, *path = NULL;
-        _cleanup_(sym_curl_url_cleanupp) CURLU *url = libcurl_load(&(Error){}) < 0 ? NULL : sym_curl_url();
+        _cleanup_(sym_curl_url_cleanupp) CURLU *url = sym_curl_url();
         _cleanup_free_ char *buffer = NULL;
         const char *address;
         int64_t number;
@@ -147,6 +147,8 @@ int upgrade_start(const char *url, HttpRequest *request, const char *method, Upg
 
         if (!upgrade)
                 return -ENOMEM;
+        if (libcurl_load(&(Error){}) < 0)
+                return -ELIBACC;
         r = prepare(upgrade, url, request, method, &address);
         if (r < 0)
                 return r;

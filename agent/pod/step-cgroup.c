@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that make, size and remove the pod's cgroup. */
+#include "base/libcurl.h"
 #include "pod-state/resize.h"
 #include "pod/steps.h"
 
@@ -10,6 +11,11 @@ int pod_watch_memory(Pod *pod) {
                 .in_cluster = pod->node->cluster,
                 .eviction = pod->stop.eviction,
         };
+
+        /* An eviction runs the preStop hooks, and must not load a library while memory is short. */
+        FOREACH_ITEM(container, pod->state.containers)
+                if (container->spec->pre_stop.type == HANDLER_HTTP)
+                        (void) libcurl_load(&(Error){});
 
         if (pod->watched && evictor_pod_is_orphaned(pod->watched))
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);

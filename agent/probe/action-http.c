@@ -322,7 +322,7 @@ static int set_up_libcurl(HandlerCall *call, Error *error) {
                 return error_set(error, -ENOMEM, "out of memory");
         }
 
-        /* The time that loading took is not the container's. */
+        /* Restart the timeout, so that the time for loading does not count against the action. */
         timer_set_after(&call->timer, call->timeout);
         return 0;
 }
