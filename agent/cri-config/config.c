@@ -98,13 +98,27 @@ static void add_identity(CriMap *labels, const Metadata *metadata) {
         cri_map_set(labels, LABEL_POD_UID, metadata->uid);
 }
 
+/* While shims are shared, a pod's own shim group is dropped, or the pod could join the shim of another
+ * namespace. containerd reads the group again for each container, so this holds whichever handler the pod's
+ * next sandbox would get. */
+static CriMap sandbox_annotations(Arena *arena, const PodSpec *spec, SmallNodeState state) {
+        CriMap map = { .arena = arena };
+
+        FOREACH_ITEM(pair, spec->metadata.annotations)
+                if (state == SMALL_NODE_OFF || !streq(pair->key, ANNOTATION_SHIM_GROUP))
+                        cri_map_set(&map, pair->key, pair->value);
+        if (streq(pod_runtime_handler(spec, state), SMALL_NODE_HANDLER))
+                cri_map_set(&map, ANNOTATION_SHIM_GROUP, spec->metadata.namespace);
+        return map;
+}
+
 Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const Runtime *runtime,
                                           const PodRecord *record, uint32_t attempt) {
         Cri__PodSandboxMetadata identity = CRI__POD_SANDBOX_METADATA__INIT;
         Cri__PodSandboxConfig config = CRI__POD_SANDBOX_CONFIG__INIT, *kept;
         const Metadata *metadata = &record->spec->metadata;
         CriMap labels = map_from(arena, &metadata->labels),
-               annotations = map_from(arena, &metadata->annotations);
+               annotations = sandbox_annotations(arena, record->spec, runtime->small_node);
         const char *hostname = NULL;
         Error error;
 
@@ -118,9 +132,6 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         cri_map_set(&annotations, ANNOTATION_SOURCE, pod_config_source(record->spec));
         cri_map_set(&annotations, "kubernetes.io/config.seen",
                     arena_strdup(arena, timestamp_format(record->start_time).text));
-        /* This replaces the pod's own value, with which it could join the shim of another namespace. */
-        if (streq(pod_runtime_handler(record->spec, runtime->small_node), SMALL_NODE_HANDLER))
-                cri_map_set(&annotations, ANNOTATION_SHIM_GROUP, metadata->namespace);
         config.labels = labels.pairs;
         config.n_labels = labels.count;
         config.annotations = annotations.pairs;

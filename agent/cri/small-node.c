@@ -22,15 +22,13 @@ static json_t *settings_of(const json_t *handler) {
         return settings;
 }
 
-/* The copy passes on one more annotation, and may name an OCI runtime if the original names none. */
+/* The copy differs only in passing on one more annotation. */
 static bool is_copy_of(const json_t *copy, const json_t *original) {
         _cleanup_json_ json_t *actual = settings_of(copy), *expected = settings_of(original);
         json_t *annotations = json_pack("[s]", ANNOTATION_SHIM_GROUP);
 
         (void) json_array_extend(annotations, json_object_get(expected, "PodAnnotations"));
         (void) json_object_set_new(expected, "PodAnnotations", annotations);
-        if (!json_object_get(expected, "BinaryName"))
-                (void) json_object_del(actual, "BinaryName");
         return json_equal(actual, expected);
 }
 
@@ -39,7 +37,8 @@ SmallNodeState small_node_state(const json_t *config, const json_t *features) {
                      *handlers = json_object_get(containerd, "runtimes"),
                      *handler = json_object_get(handlers, SMALL_NODE_HANDLER);
 
-        if (!handler)
+        if (!streq(json_string_value(json_array_get(json_object_get(handler, "PodAnnotations"), 0)),
+                   ANNOTATION_SHIM_GROUP))
                 return SMALL_NODE_OFF;
         if (!is_copy_of(handler,
                         json_object_get(handlers, json_get_string(containerd, "defaultRuntimeName"))))

@@ -12,6 +12,8 @@
 #define ANNOTATION_SHIM_GROUP "io.containerd.runc.v2.group"
 
 typedef enum SmallNodeState {
+        /* The handler is missing, or has lost its annotation and stays only for the pods that run with it.
+         */
         SMALL_NODE_OFF,
         SMALL_NODE_ON,
         /* The handler exists, but pods would lose a setting or a feature that the default handler has. */

@@ -45,7 +45,7 @@ def main():
     measure(f"{runtime}, crun", runtimeClassName="crun")
     if RUNTIME.name == "containerd":
         node.keelctl("small-node", "enable")
-        measure(f"{runtime}, crun and a shared shim")
+        measure(f"{runtime}, runc and a shared shim")
 
 
 main()

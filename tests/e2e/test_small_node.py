@@ -81,10 +81,13 @@ def test_enable_and_disable(original):
         pod.wait_ready()
     assert old.pid() == pid and shim_of(first) == shim_of(second)
     assert len({shim_of(pod) for pod in (old, first, critical, stranger)}) == 4
-    assert (first.container_cgroup() / "container").exists(), "crun makes this cgroup"
 
-    refused = node.run("keelctl", "small-node", "disable", check=False)
-    assert refused.returncode == 1 and "still uses the handler" in refused.stderr
+    output = node.keelctl("small-node", "disable")
+    assert "default/first" in output and "other/stranger" in output and "default/old" not in output
+    node.wait_until_ready()
+    assert shim_of(node.add_pod("later").wait_ready()) != shim_of(second)
+    os.kill(first.pid(), signal.SIGKILL)
+    first.wait("a restart", lambda: first.container()["restartCount"] == 1 and first.container()["ready"])
     remove_all_pods()
     node.keelctl("small-node", "disable")
     assert RUNTIME.config.read_text() == original
@@ -100,11 +103,16 @@ def test_the_built_in_handler_stays(original):
 
 
 def test_a_later_change_of_the_default_handler_is_not_bypassed(enabled):
+    host = node.add_pod("host").wait_ready()
+    stranger = add_pod_in("other", "stranger", **{GROUP: "default"}).wait_ready()
     restart_runtime_with(RUNTIME.config.read_text().replace(
         "runtimes.runc]\n", "runtimes.runc]\n  privileged_without_host_devices = true\n"))
     assert finding()["verdict"] == "warning"
     first, second = node.add_pod("first"), node.add_pod("second")
     assert shim_of(first.wait_ready()) != shim_of(second.wait_ready())
+    os.kill(stranger.pid(), signal.SIGKILL)
+    stranger.wait("a restart", lambda: stranger.container()["restartCount"] == 1 and stranger.container()["ready"])
+    assert shim_of(stranger) != shim_of(host)
 
     node.keelctl("small-node", "enable")
     assert finding()["verdict"] == "ok"

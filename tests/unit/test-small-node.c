@@ -22,10 +22,11 @@ static void test_the_handler_is_used_only_as_a_copy_of_the_default(void **state)
                 { "{}", NULL, "{}", SMALL_NODE_OFF },
                 { "{}", "{" GROUP "}", "{}", SMALL_NODE_ON },
                 { "{snapshotter: '', PodAnnotations: null, options: {IoUid: 0, BinaryName: ''}}",
-                  "{" GROUP "options: {BinaryName: /usr/bin/crun}}", "{}", SMALL_NODE_ON },
+                  "{" GROUP "}", "{}", SMALL_NODE_ON },
+                { "{}", "{" GROUP "options: {BinaryName: /usr/bin/crun}}", "{}", SMALL_NODE_MISMATCHED },
                 { "{PodAnnotations: [a]}", "{PodAnnotations: [" ANNOTATION_SHIM_GROUP ", a]}", "{}",
                   SMALL_NODE_ON },
-                { "{}", "{}", "{}", SMALL_NODE_MISMATCHED },
+                { "{}", "{}", "{}", SMALL_NODE_OFF },
                 { "{PodAnnotations: [a]}", "{" GROUP "}", "{}", SMALL_NODE_MISMATCHED },
                 { "{options: {SystemdCgroup: true}}", "{" GROUP "}", "{}", SMALL_NODE_MISMATCHED },
                 { "{}", "{" GROUP "options: {SystemdCgroup: true}}", "{}", SMALL_NODE_MISMATCHED },
@@ -70,7 +71,7 @@ static void test_the_handler_is_added_at_the_end_and_removed(void **state) {
         _cleanup_(arena_done) Arena arena = {};
         Error error;
         const char *text = containerd_config_add_handler(&arena, "# Mine.\r\nversion=2\r\n[debug]",
-                                                         DUMP(RUNC, SYSTEMD), "/crun", &error);
+                                                         DUMP(RUNC, SYSTEMD), &error);
 
         expect_text("added", text,
                     "# Mine.\r\nversion=2\r\n[debug]\n"
@@ -80,11 +81,11 @@ static void test_the_handler_is_added_at_the_end_and_removed(void **state) {
                     "  pod_annotations = [\"io.containerd.runc.v2.group\"]\n" V2
                     ".runtimes.keelet-small-node.options]\n"
                     "  SystemdCgroup = true\n"
-                    "  BinaryName = \"/crun\"\n"
                     "# END keelctl small-node\n");
         expect_text("removed",
                     containerd_config_remove_handler(&arena, arena_printf(&arena, "%s[later]\n", text)),
                     "# Mine.\r\nversion=2\r\n[debug]\n[later]\n");
+        assert_non_null(strstr(containerd_config_stop_sharing(&arena, text), "pod_annotations = []\n"));
         expect_text("absent", containerd_config_remove_handler(&arena, "version = 2\n"), "version = 2\n");
         expect_text("no end",
                     containerd_config_remove_handler(&arena, "# BEGIN keelctl small-node\n[mine]\n"), NULL);
@@ -95,12 +96,12 @@ static void test_the_copy_keeps_annotations_and_the_oci_runtime(void **state) {
         Error error;
         const char *text = containerd_config_add_handler(
                 &arena, "version = 3\n", DUMP(RUNC "pod_annotations = ['a']\n", "BinaryName = '/nvidia'\n"),
-                "/crun", &error);
+                &error);
 
         assert_non_null(strstr(text, V3 ".runtimes.keelet-small-node]\n"));
         assert_non_null(strstr(text, "pod_annotations = [\"io.containerd.runc.v2.group\", 'a']\n"));
         assert_non_null(strstr(text, "BinaryName = '/nvidia'\n"));
-        assert_null(strstr(text, "/crun"));
+        assert_non_null(strstr(containerd_config_stop_sharing(&arena, text), "pod_annotations = ['a']\n"));
 }
 
 static void test_configurations_that_cannot_have_the_handler(void **state) {
@@ -108,11 +109,10 @@ static void test_configurations_that_cannot_have_the_handler(void **state) {
         Error error;
 
         assert_null(containerd_config_add_handler(&arena, "[plugins.cri]\nversion = 2\n", DUMP(RUNC, ""),
-                                                  NULL, &error));
-        assert_non_null(strstr(error.message, "convert it to version = 2"));
-        assert_null(containerd_config_add_handler(&arena, "version = 2\n",
-                                                  DUMP("runtime_type = 'io.containerd.kata.v2'\n", ""), NULL,
                                                   &error));
+        assert_non_null(strstr(error.message, "convert it to version = 2"));
+        assert_null(containerd_config_add_handler(
+                &arena, "version = 2\n", DUMP("runtime_type = 'io.containerd.kata.v2'\n", ""), &error));
         assert_non_null(strstr(error.message, "\"io.containerd.kata.v2\""));
 }
 

@@ -88,7 +88,7 @@ static const Verb verbs[] = {
         { "leave", command_leave, TAKES_NO_KIND, 0, 0, "oEWS", "leave",
           "Remove the pods of a cluster that the node has left" },
         { "small-node", command_small_node, TAKES_NO_KIND, 1, 1, "D", "small-node ACTION",
-          "Enable or disable shared shims and crun in containerd" },
+          "Enable or disable shared shims in containerd" },
 };
 
 static void print_help(FILE *out) {

@@ -13,7 +13,6 @@
 #include "keelctl/small-node/containerd-config.h"
 
 #define CONFIG_FILE "/etc/containerd/config.toml"
-#define CRUN "/usr/bin/crun"
 #define TIMEOUT_USEC (5 * USEC_PER_MINUTE)
 
 typedef struct Context {
@@ -27,6 +26,8 @@ typedef struct Context {
         char *draft; /* the path of a file beside it, where its relative imports still work */
 
         const char *output; /* of the last program; NULL if that failed */
+        const char
+                *users; /* the pods that run with the handler, each after a space; NULL if that is unknown */
 } Context;
 
 static void context_done(Context *c) {
@@ -114,7 +115,7 @@ static int write_draft(Context *c, const char *text) {
         return r < 0 ? error_set(&c->error, r, "cannot write %s: %m", c->draft) : 0;
 }
 
-/* What containerd makes of a configuration. NULL on failure, and for NULL. */
+/* What containerd makes of a configuration. NULL on failure, or if the text is NULL. */
 static const char *dump(Context *c, const char *text) {
         if (!text || write_draft(c, text) < 0)
                 return NULL;
@@ -125,10 +126,10 @@ static const char *dump(Context *c, const char *text) {
 
 /* containerd itself confirms that the result keeps every setting. NULL on failure. */
 static const char *add_handler(Context *c, const char *text) {
-        const char *before = dump(c, text), *crun = access(CRUN, X_OK) == 0 ? CRUN : NULL;
+        const char *before = dump(c, text);
 
         for (bool has_default = false; before && text; has_default = true) {
-                const char *edited = containerd_config_add_handler(&c->arena, text, before, crun, &c->error),
+                const char *edited = containerd_config_add_handler(&c->arena, text, before, &c->error),
                            *after = dump(c, edited),
                            *lost = after ? containerd_dump_find_lost(&c->arena, before, after) : NULL;
 
@@ -147,20 +148,24 @@ static void on_sandboxes_listed(void *userdata, const GrpcReply *reply) {
         const Cri__ListPodSandboxResponse *response = reply->response;
         Context *c = userdata;
 
-        error_format(&c->error, 0, "%s", response ? "" : reply->message);
-        for (size_t i = 0; response && i < response->n_items; i++) {
+        if (!response) {
+                error_format(&c->error, 0, "cannot list the pods: %s", reply->message);
+                return;
+        }
+
+        c->users = "";
+        for (size_t i = 0; i < response->n_items; i++) {
                 const Cri__PodSandbox *sandbox = response->items[i];
 
                 if (sandbox->state == CRI__POD_SANDBOX_STATE__SANDBOX_READY && sandbox->metadata &&
                     streq(sandbox->runtime_handler, SMALL_NODE_HANDLER))
-                        error_format(
-                                &c->error, 0,
-                                "pod %s/%s still uses the handler, and could not restart a container without it; drain the node first",
-                                sandbox->metadata->namespace_, sandbox->metadata->name);
+                        c->users = exit_if_null(arena_printf(&c->arena, "%s %s/%s", c->users,
+                                                             sandbox->metadata->namespace_,
+                                                             sandbox->metadata->name));
         }
 }
 
-static int check_handler_is_unused(Context *c) {
+static int find_users(Context *c) {
         Cri__ListPodSandboxRequest request = CRI__LIST_POD_SANDBOX_REQUEST__INIT;
         GrpcCall *call = NULL;
 
@@ -170,7 +175,7 @@ static int check_handler_is_unused(Context *c) {
                 while (call && sd_event_run(c->event, UINT64_MAX) >= 0)
                         ;
         grpc_call_cancel(call);
-        return isempty(c->error.message) ? 0 : -EBUSY;
+        return c->users ? 0 : -EIO;
 }
 
 static int install_and_restart(Context *c, const char *text) {
@@ -197,8 +202,7 @@ static int change_config(Context *c, const char *text, SmallNodeState wanted) {
         if (r < 0)
                 cause = c->error;
         else if (c->runtime->small_node == SMALL_NODE_MISMATCHED && wanted == SMALL_NODE_ON)
-                error_format(&cause, 0,
-                             "the new handler lacks a feature of the default one; upgrade or remove " CRUN);
+                error_format(&cause, 0, "the new handler lacks a setting or a feature of the default one");
         else
                 error_format(
                         &cause, 0,
@@ -225,8 +229,10 @@ static int run(Context *c, SmallNodeState wanted, bool dry_run) {
                                  "only one of keelctl's BEGIN and END comments is left; put the other back");
         if (wanted == SMALL_NODE_ON && !(text = add_handler(c, text)))
                 return -EINVAL;
-        if (wanted == SMALL_NODE_OFF && (r = check_handler_is_unused(c)) < 0)
+        if (wanted == SMALL_NODE_OFF && (r = find_users(c)) < 0)
                 return r;
+        if (!isempty(c->users))
+                text = containerd_config_stop_sharing(&c->arena, c->text);
 
         if (dry_run) {
                 (void) fputs(text, stdout);
@@ -237,12 +243,13 @@ static int run(Context *c, SmallNodeState wanted, bool dry_run) {
         if (r < 0)
                 return r;
 
-        say("%s",
-            wanted == SMALL_NODE_ON
-                    ? "New pods share a shim with the others of their namespace. Running pods stay as they are."
-                    : "Each pod has a shim of its own.");
-        if (wanted == SMALL_NODE_ON && access(CRUN, X_OK) < 0)
-                say("For faster starts, install crun and run this again.");
+        if (wanted == SMALL_NODE_ON)
+                say("New pods share a shim with the others of their namespace. Running pods stay as they are.");
+        else
+                say("New pods get a shim of their own.");
+        if (!isempty(c->users))
+                say("Run this again once these pods, which keep their shared shim, have been replaced:%s",
+                    c->users);
         return 0;
 }
 

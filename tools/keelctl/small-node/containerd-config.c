@@ -6,6 +6,7 @@
 
 #define BEGIN "# BEGIN keelctl small-node"
 #define END "# END keelctl small-node"
+#define QUOTED_GROUP "\"" ANNOTATION_SHIM_GROUP "\""
 #define TEXT(...) ((const char *) exit_if_null(arena_printf(arena, __VA_ARGS__)))
 
 /* Returns the line at *cursor without the blanks around it, and moves past it. NULL at the end. */
@@ -117,8 +118,7 @@ const char *containerd_config_remove_handler(Arena *arena, const char *text) {
         return TEXT("%.*s%s", (int) (begin - text), text, end);
 }
 
-const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump,
-                                          const char *oci_runtime, Error *error) {
+const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump, Error *error) {
         _cleanup_(handler_tables_done) HandlerTables handler = {};
         const char *annotations;
 
@@ -128,15 +128,21 @@ const char *containerd_config_add_handler(Arena *arena, const char *text, const 
         handler.name = SMALL_NODE_HANDLER;
         annotations = json_get_string(handler.settings, "pod_annotations");
         (void) json_object_set_new(handler.settings, "pod_annotations",
-                                   json_sprintf("[\"" ANNOTATION_SHIM_GROUP "\"%s%s",
-                                                annotations ? ", " : "]",
+                                   json_sprintf("[" QUOTED_GROUP "%s%s", annotations ? ", " : "]",
                                                 annotations ? annotations + 1 : ""));
-        if (oci_runtime && !json_object_get(handler.options, "BinaryName"))
-                (void) json_object_set_new(handler.options, "BinaryName",
-                                           json_sprintf("\"%s\"", oci_runtime));
 
         text = append_handler(arena, text, BEGIN ", which overwrites these lines", &handler, error);
         return text ? TEXT("%s" END "\n", text) : NULL;
+}
+
+const char *containerd_config_stop_sharing(Arena *arena, const char *text) {
+        const char *begin = strstr(text, BEGIN), *end = begin ? strstr(begin, END) : NULL,
+                   *group = end ? strstr(begin, QUOTED_GROUP) : NULL, *rest;
+
+        if (!group || group > end)
+                return text;
+        rest = group + strlen(QUOTED_GROUP);
+        return TEXT("%.*s%s", (int) (group - text), text, startswith(rest, ", ") ?: rest);
 }
 
 const char *containerd_config_add_default(Arena *arena, const char *text, const char *dump, Error *error) {

@@ -12,10 +12,12 @@
 /* The text without the small-node handler. NULL if only one of the comments around the handler is left. */
 const char *containerd_config_remove_handler(Arena *arena, const char *text);
 
-/* The text with the small-node handler. It uses oci_runtime, a path or NULL, unless the default handler
- * names one. NULL on failure. */
-const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump,
-                                          const char *oci_runtime, Error *error);
+/* The text with the small-node handler. NULL on failure. */
+const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump, Error *error);
+
+/* The text in which the small-node handler, if there is one, no longer passes on the shim group. keelet
+ * gives no new pod that handler, and the pods that have it can still restart their containers. */
+const char *containerd_config_stop_sharing(Arena *arena, const char *text);
 
 /* The text with the default handler written out, because containerd 1.x forgets its built-in handler once
  * the file has any other. NULL on failure. */
