@@ -34,9 +34,10 @@ static bool owns_sandbox(const Pod *pod) {
 }
 
 static bool is_known(const Sweep *sweep, const char *uid) {
-        /* The index lacks the pods that this sweep has adopted. */
         if (text_map_get(&sweep->known, uid))
                 return true;
+
+        /* The index lacks the pods that this sweep has adopted. */
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(pod_metadata(pod)->uid, uid) && owns_sandbox(pod))
                         return true;

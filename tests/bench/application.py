@@ -70,14 +70,14 @@ def objects_for_podman():
         for number in range(item["spec"]["replicas"] if item["kind"] in ("Deployment", "StatefulSet") else 0):
             name, spec = f"{item['metadata']['name']}-{number}", copy.deepcopy(item["spec"]["template"]["spec"])
             [main] = spec["containers"]
-            # It runs no readiness probes, and knows neither of these sources.
+            # podman runs no readiness probes, and cannot fill this application's variables that have a valueFrom.
             del main["readinessProbe"]
             main["env"] = [variable for variable in main["env"] if "value" in variable]
-            # It opens each container's port on the node.
+            # podman opens each container's port on the node.
             main["ports"] = [main["ports"][0] | {"hostPort": 30080}] if name == "shop-web-0" else []
             for claim in item["spec"].get("volumeClaimTemplates", []):
                 spec["volumes"].append(claim["metadata"] | {"persistentVolumeClaim": {"claimName": name}})
-            # It cannot make the files of a ConfigMap executable, or put them into subdirectories.
+            # podman cannot make the files of a ConfigMap executable, or put them into subdirectories.
             for file in spec["volumes"][0].pop("configMap")["items"]:
                 file["path"] = f"/srv/{name}/{file['path']}"
                 node.run(f"install -D /dev/stdin {file['path']}", stdin=site_files(text)[file["key"]])
@@ -136,7 +136,7 @@ def measure(name, build):
     node.run("sync; echo 3 >/proc/sys/vm/drop_caches")
     time.sleep(SETTLING_SECONDS)
     windows = [json.loads(node.run(f"python3 gauge.py machine {WINDOW_SECONDS}", timeout=SLOW)) for _ in range(WINDOWS)]
-    return {figure: statistics.median(window[figure] for window in windows) for figure in windows[0]}
+    return {figure: statistics.fmean(window[figure] for window in windows) for figure in windows[0]}
 
 
 def main(build, *names):
