@@ -43,7 +43,9 @@ def with_nothing(_build):
 
 def with_keelet(build):
     node.guest("install", build, timeout=600)
-    node.run("systemctl start keelet")
+    # The guest's pod network has no route to Services, so let keelet write its own.
+    node.run("rm /etc/cni/net.d/* && sed -i 's/cni.conf_template/#&/' /etc/containerd/config.toml && "
+             "systemctl restart containerd && systemctl start keelet")
     node.run("keelctl apply --skip NetworkPolicy --wait --timeout 20m -f -", stdin=SHOP.read_text(), timeout=SLOW)
     wait_answer("cgi-bin/order?tea")
 
