@@ -185,7 +185,9 @@ def centre(figure, values):
 
 
 def spread(figure, values):
-    return f"{centre(figure, values):.3g}" + (f" ({min(values):.3g} to {max(values):.3g})" if values[1:] else "")
+    def text(value):
+        return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+    return text(centre(figure, values)) + (f" ({text(min(values))} to {text(max(values))})" if values[1:] else "")
 
 
 def ratio(figure, ours, theirs):

@@ -53,7 +53,8 @@ def measure(count):
     """Each figure is over that of an empty directory."""
     empty, full = directory_of(0), directory_of(count)
     switch_to(empty)
-    node.run("systemctl", "reset-failed", "keelet")
+    # This resets the start limit. It fails before the first start, when systemd has not loaded the unit.
+    node.run("systemctl", "reset-failed", "keelet", check=False)
     node.restart()
     pid = node.unit_property("MainPID")
 
