@@ -26,8 +26,9 @@ typedef struct Context {
         char *draft; /* the path of a file beside it, where its relative imports still work */
 
         const char *output; /* of the last program; NULL if that failed */
-        const char
-                *users; /* the pods that run with the handler, each after a space; NULL if that is unknown */
+
+        /* The pods that run with the handler, each after a space; NULL if that is unknown. */
+        const char *users;
 } Context;
 
 static void context_done(Context *c) {

@@ -43,12 +43,12 @@ static json_t *find_table(const json_t *tables, const char *suffix) {
         return NULL;
 }
 
-typedef struct HandlerTables {
+typedef struct RuntimeHandlerConfig {
         const char *name;
         json_t *settings, *options; /* as in read_dump() */
-} HandlerTables;
+} RuntimeHandlerConfig;
 
-static void handler_tables_done(HandlerTables *handler) {
+static void runtime_handler_config_done(RuntimeHandlerConfig *handler) {
         json_decref(handler->settings);
         json_decref(handler->options);
 }
@@ -57,7 +57,7 @@ static const char *unquote(Arena *arena, const char *value) {
         return strlen(strempty(value)) < 2 ? "" : TEXT("%.*s", (int) strlen(value) - 2, value + 1);
 }
 
-static int read_default_handler(Arena *arena, const char *dump, HandlerTables *ret, Error *error) {
+static int read_default_handler(Arena *arena, const char *dump, RuntimeHandlerConfig *ret, Error *error) {
         _cleanup_json_ json_t *tables = read_dump(arena, dump);
         const char *type;
 
@@ -99,7 +99,7 @@ static const char *format_table(Arena *arena, const char *name, const json_t *ta
 }
 
 static const char *append_handler(Arena *arena, const char *text, const char *comment,
-                                  const HandlerTables *handler, Error *error) {
+                                  const RuntimeHandlerConfig *handler, Error *error) {
         const char *table = handlers_table(arena, text, error);
 
         if (!table)
@@ -119,7 +119,7 @@ const char *containerd_config_remove_handler(Arena *arena, const char *text) {
 }
 
 const char *containerd_config_add_handler(Arena *arena, const char *text, const char *dump, Error *error) {
-        _cleanup_(handler_tables_done) HandlerTables handler = {};
+        _cleanup_(runtime_handler_config_done) RuntimeHandlerConfig handler = {};
         const char *annotations;
 
         if (read_default_handler(arena, dump, &handler, error) < 0)
@@ -146,7 +146,7 @@ const char *containerd_config_stop_sharing(Arena *arena, const char *text) {
 }
 
 const char *containerd_config_add_default(Arena *arena, const char *text, const char *dump, Error *error) {
-        _cleanup_(handler_tables_done) HandlerTables handler = {};
+        _cleanup_(runtime_handler_config_done) RuntimeHandlerConfig handler = {};
 
         if (read_default_handler(arena, dump, &handler, error) < 0)
                 return NULL;
