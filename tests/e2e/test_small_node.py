@@ -93,6 +93,25 @@ def test_enable_and_disable(original):
     assert RUNTIME.config.read_text() == original
 
 
+def test_a_pod_that_starts_during_disable_keeps_its_handler(enabled, tmp_path):
+    """This systemctl starts the pod just before containerd's first restart."""
+    pod = node.Pod("late")
+    (tmp_path / "late").write_text(json.dumps(node.manifest("late")))
+    (tmp_path / "systemctl").write_text(f"""#!/bin/sh
+if mv {tmp_path}/late {pod.file}; then
+    until keelctl get pods | grep -q 'late.*Running'; do sleep 0.2; done
+fi
+exec /bin/systemctl "$@"
+""")
+    (tmp_path / "systemctl").chmod(0o755)
+
+    output = node.run("keelctl", "small-node", "disable", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stdout
+    assert "default/late" in output
+    node.wait_until_ready()
+    os.kill(pod.pid(), signal.SIGKILL)
+    pod.wait("a restart", lambda: pod.container()["restartCount"] == 1 and pod.container()["ready"])
+
+
 def test_the_built_in_handler_stays(original):
     restart_runtime_with(PLAIN_CONFIG)
     node.keelctl("small-node", "enable")

@@ -214,6 +214,17 @@ static int change_config(Context *c, const char *text, SmallNodeState wanted) {
                                : "The file is as it was");
 }
 
+/* A pod could start with the handler between the listing of its users and its removal. So new pods must stop
+ * getting the handler before that listing. */
+static int stop_sharing(Context *c) {
+        const char *text = containerd_config_stop_sharing(&c->arena, c->text);
+        int r = change_config(c, text, SMALL_NODE_OFF);
+
+        if (r >= 0 && text != c->text && text_replace(&c->text, text) < 0)
+                return error_set(&c->error, -ENOMEM, "%m");
+        return r;
+}
+
 static int run(Context *c, SmallNodeState wanted, bool dry_run) {
         const char *text;
         int r = sd_event_new(&c->event);
@@ -230,6 +241,9 @@ static int run(Context *c, SmallNodeState wanted, bool dry_run) {
                                  "only one of keelctl's BEGIN and END comments is left; put the other back");
         if (wanted == SMALL_NODE_ON && !(text = add_handler(c, text)))
                 return -EINVAL;
+        if (wanted == SMALL_NODE_OFF && c->runtime->small_node == SMALL_NODE_ON && !dry_run &&
+            (r = stop_sharing(c)) < 0)
+                return r;
         if (wanted == SMALL_NODE_OFF && (r = find_users(c)) < 0)
                 return r;
         if (!isempty(c->users))
