@@ -72,6 +72,12 @@ void timer_set_no_later(Timer *timer, usec_t when) {
                 timer_set(timer, when);
 }
 
+void timer_set_periodic(Timer *timer, usec_t period) {
+        usec_t now = clock_monotonic(), left = period - now % period;
+
+        timer_set(timer, now + (left < period / 10 ? period / 2 : left));
+}
+
 bool timer_is_set(const Timer *timer) {
         return timer->defer || sd_event_source_get_enabled(timer->source, NULL) > 0;
 }

@@ -26,4 +26,7 @@ void timer_set(Timer *timer, usec_t when);
 void timer_set_after(Timer *timer, usec_t delay);
 /* Like timer_set(), unless the timer is already set to fire sooner. */
 void timer_set_no_later(Timer *timer, usec_t when);
+/* For work that repeats for as long as keelet runs. Fires within the period, at a multiple of it if that is
+ * not too soon, so that all such timers share one wake-up. */
+void timer_set_periodic(Timer *timer, usec_t period);
 bool timer_is_set(const Timer *timer);

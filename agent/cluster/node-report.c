@@ -15,12 +15,6 @@
 
 #define LEASES_PATH "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
-static usec_t renewal_interval(const Lease *lease) {
-        usec_t interval = lease->cluster->node->config->lease_seconds * USEC_PER_SEC / 4;
-
-        return interval + interval * arc4random_uniform(40) / 1000;
-}
-
 /* A MicroTime, which must have exactly six fractional digits. */
 static json_t *micro_time(usec_t realtime) {
         TimeText seconds = timestamp_format(realtime);
@@ -31,14 +25,17 @@ static json_t *micro_time(usec_t realtime) {
 
 static void on_renewed(void *userdata, const ApiReply *reply) {
         Lease *lease = userdata;
-        usec_t regular = clock_monotonic() + renewal_interval(lease);
 
         lease->missing = reply->status == API_NOT_FOUND;
         if (reply->body)
                 api_retry_succeeded(&lease->retry);
         else if (api_retry_failed(&lease->retry, reply))
                 log_warning("Cannot renew the Node's Lease, trying again: %s", reply->message);
-        timer_set(&lease->timer, reply->body ? regular : MIN(regular, api_retry_next(&lease->retry)));
+
+        /* The monotonic clock counts from the boot, so different nodes renew at different moments. */
+        timer_set_periodic(&lease->timer, lease->cluster->node->config->lease_seconds * USEC_PER_SEC / 4);
+        if (!reply->body)
+                timer_set_no_later(&lease->timer, api_retry_next(&lease->retry));
 }
 
 /* A patch needs no resourceVersion, so a renewal is always one request. */

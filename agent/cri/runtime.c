@@ -184,7 +184,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         }
         runtime->is_hung = false;
         if (runtime->checks_periodically)
-                timer_set_after(&runtime->retry, CHECK_INTERVAL);
+                timer_set_periodic(&runtime->retry, CHECK_INTERVAL);
         runtime_update_status(runtime, response);
         if (runtime->ready) {
                 if (runtime->checks_periodically)

@@ -88,11 +88,35 @@ static void test_a_timer_keeps_its_priority_in_the_next_turn(void **state) {
         timer_done(&own.timer);
 }
 
+static usec_t time_of(const Timer *timer) {
+        uint64_t when;
+
+        assert_true(sd_event_source_get_time(timer->source, &when) >= 0);
+        return (usec_t) when;
+}
+
+/* Each period is derived from the clock, to put the present at a known point of that period. */
+static void test_a_periodic_timer_fires_at_a_multiple_that_is_not_too_soon(void **state) {
+        _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+        _cleanup_(timer_done) Timer timer = {};
+        usec_t before = clock_monotonic(), period = 100 * before;
+
+        assert_true(sd_event_new(&event) >= 0);
+        assert_true(timer_init(&timer, event, NULL, NULL) >= 0);
+        timer_set_periodic(&timer, period);
+        assert_int_equal(time_of(&timer), period);
+
+        period = before + before / 10;
+        timer_set_periodic(&timer, period);
+        assert_in_range(time_of(&timer), before + period / 2, clock_monotonic() + period / 2);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_the_last_setting_counts),
                 cmocka_unit_test(test_a_timer_that_sets_itself_starves_no_descriptor),
                 cmocka_unit_test(test_a_timer_keeps_its_priority_in_the_next_turn),
+                cmocka_unit_test(test_a_periodic_timer_fires_at_a_multiple_that_is_not_too_soon),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

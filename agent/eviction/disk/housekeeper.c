@@ -375,7 +375,9 @@ static void check(void *userdata) {
 
         if (view->node->exiting)
                 return;
-        timer_set(&keeper->timer, now + (is_starting ? SOON_USEC : INTERVAL_USEC));
+        timer_set_periodic(&keeper->timer, INTERVAL_USEC);
+        if (is_starting)
+                check_within(keeper, SOON_USEC);
 
         check_pids(keeper, now);
         log_rotator_check(keeper->rotator, now);
