@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/eviction.h"
 
+#include <fcntl.h>
+
 #include "base/checkpoint.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -66,8 +68,13 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
 
 static const CheckpointType eviction_checkpoint = { EVICTION_CHECKPOINT_DIR, .version = 1 };
 
-int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
-        char message[2 * sizeof(eviction->message)], json[sizeof(message) + 256], *end = message;
+typedef struct CheckpointText {
+        char text[2 * sizeof((Eviction){}.message) + 256];
+} CheckpointText;
+
+static CheckpointText format_checkpoint(const Eviction *eviction) {
+        char message[2 * sizeof(eviction->message)], *end = message;
+        CheckpointText json;
 
         /* A message is made of Kubernetes names and quantities, so it is printable ASCII. */
         for (const char *p = eviction->message; *p; p++) {
@@ -78,14 +85,27 @@ int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
         *end = '\0';
 
         (void) TEXT_FORMAT(
-                json,
+                json.text,
                 "{\"version\":%i,\"timeUsec\":%jd,\"graceUsec\":%jd,\"signal\":\"%s\",\"kind\":\"%s\","
                 "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"separateImageFs\":%s,\"message\":\"%s\"}\n",
                 eviction_checkpoint.version, (intmax_t) eviction->time, (intmax_t) eviction->grace,
                 signal_names[eviction->signal], shortage_kind_names[eviction->kind],
                 scope_names[eviction->scope], wake_cause_names[eviction->woken_by],
                 eviction->on_separate_image_fs ? "true" : "false", message);
-        return file_replace(checkpoint_path(&eviction_checkpoint, uid).text, json);
+        return json;
+}
+
+int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
+        return file_replace(checkpoint_path(&eviction_checkpoint, uid).text,
+                            format_checkpoint(eviction).text);
+}
+
+int eviction_checkpoint_save_before_kill(const char *uid, const Eviction *eviction) {
+        CheckpointText json = format_checkpoint(eviction);
+        _cleanup_close_ int fd = open(checkpoint_path(&eviction_checkpoint, uid).text,
+                                      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+        return fd < 0 ? negative_errno() : stream_write(fd, json.text, strlen(json.text));
 }
 
 int eviction_checkpoint_load(const char *uid, Eviction *ret) {

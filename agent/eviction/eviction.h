@@ -34,8 +34,11 @@ typedef struct Eviction {
 void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
                        Eviction *eviction);
 
-/* Allocates nothing. */
 int eviction_checkpoint_save(const char *uid, const Eviction *eviction);
+
+/* Faster, since it writes the file in place, and allocates nothing. A file that a crash leaves empty does
+ * not load, which is right for a pod that was not killed yet. */
+int eviction_checkpoint_save_before_kill(const char *uid, const Eviction *eviction);
 
 /* -ENOENT if the pod was not evicted. */
 int eviction_checkpoint_load(const char *uid, Eviction *ret);

@@ -116,6 +116,7 @@ struct Evictor {
         ThresholdsMet thresholds_met[SCOPE_COUNT];
         int64_t sampled_available[SCOPE_COUNT];
         usec_t all_read_at, kill_timed_at;
+        bool tree_has_moved; /* since all_read_at */
         usec_t reserve_read_at;
         int64_t boost_bytes; /* of the watermarks, at that time */
         uint64_t round;
@@ -163,6 +164,9 @@ void *evictor_run(void *userdata);
 /* Begins a round by observing both scopes, and samples the pods' growth if either scope moved. Returns
  * whether one did. */
 bool evictor_observe_scopes(Evictor *evictor, usec_t now);
+
+/* Rereads every pod, if that is due. The sensor does not see a pod free memory. */
+void evictor_refresh_pods(Evictor *evictor, usec_t now, WakeCause woken_by);
 
 /* Reads the kernel's reserve, if that is due. Returns the latest time for the next round. */
 usec_t evictor_measure_reserve(Evictor *evictor, usec_t now);

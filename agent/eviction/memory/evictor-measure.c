@@ -10,9 +10,9 @@
 
 /* Pods are read only once the total has moved this much, so churn in the page cache is cheap. */
 #define SAMPLE_STEP_BYTES MIB
-/* How often growth sampling rereads every pod. mlock() makes page cache unreclaimable without a charge,
- * which the sensor misses unless it has the mlock attach point. */
+/* How often every pod is reread while the pod tree's usage changes: in a quiet round, and in any round. */
 #define READ_ALL_USEC USEC_PER_MINUTE
+#define READ_ALL_LATEST_USEC (5 * USEC_PER_MINUTE)
 #define THRASHING_WINDOW_USEC USEC_PER_SEC
 /* How often the kernel's reserve is read, while less than half of the node's memory is available and
  * otherwise. */
@@ -69,8 +69,10 @@ static void sample_growth(Evictor *evictor, usec_t now, bool read_all) {
                       total_rise + growth_rise(&system->growth, system->use.unreclaimable_bytes));
 
         evictor->sampled_at = now;
-        if (read_all)
+        if (read_all) {
                 evictor->all_read_at = now;
+                evictor->tree_has_moved = false;
+        }
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 evictor->sampled_available[scope] = evictor->observation.by_scope[scope].available;
 }
@@ -258,13 +260,25 @@ bool evictor_observe_scopes(Evictor *evictor, usec_t now) {
                 observed->before = evictor->thresholds_met[scope];
                 evictor->thresholds_met[scope] =
                         scope_thresholds_met(observed, &evictor->status.rules.thresholds, now);
-                moved = moved ||
-                        llabs(observed->available - evictor->sampled_available[scope]) >= SAMPLE_STEP_BYTES;
+                if (llabs(observed->available - evictor->sampled_available[scope]) >= SAMPLE_STEP_BYTES) {
+                        moved = true;
+                        evictor->tree_has_moved |= scope == SCOPE_POD_TREE;
+                }
         }
 
+        /* mlock() makes page cache unreclaimable without a charge, and only its own hook shows whose. */
         if (moved)
-                sample_growth(evictor, now, now - evictor->all_read_at >= READ_ALL_USEC);
+                sample_growth(evictor, now,
+                              !(sensor_attach_points(evictor->sensor) & ATTACH_BIT(ATTACH_MLOCK)) &&
+                                      now - evictor->all_read_at >= READ_ALL_USEC);
         return moved;
+}
+
+/* When the timer began the round, no charge budget was spent, so a kill is unlikely to wait for this. */
+void evictor_refresh_pods(Evictor *evictor, usec_t now, WakeCause woken_by) {
+        if (evictor->tree_has_moved &&
+            now - evictor->all_read_at >= (woken_by == WAKE_TIMER ? READ_ALL_USEC : READ_ALL_LATEST_USEC))
+                sample_growth(evictor, now, /* read_all= */ true);
 }
 
 usec_t evictor_measure_reserve(Evictor *evictor, usec_t now) {

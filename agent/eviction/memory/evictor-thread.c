@@ -129,7 +129,7 @@ static void evict(Evictor *evictor, Round *round, const Decision *decision, cons
 
         /* The checkpoint comes first, so that the pod is reported as Evicted even if keelet dies right after
          * the kill. */
-        (void) eviction_checkpoint_save(pod->name.uid, &pod->eviction);
+        (void) eviction_checkpoint_save_before_kill(pod->name.uid, &pod->eviction);
         pod->state = VICTIM_IN_GRACE;
         pod->kill_at = round->now + pod->eviction.grace;
         (void) follow_victim(evictor, pod, round);
@@ -288,7 +288,7 @@ static void dry_run(void) {
 
         decide(&decision);
         eviction_describe(&decision, &pod, no_name, NULL, &eviction);
-        (void) eviction_checkpoint_save(".rehearsal", &eviction);
+        (void) eviction_checkpoint_save_before_kill(".rehearsal", &eviction);
         eviction_checkpoint_remove(".rehearsal");
 }
 
@@ -307,6 +307,8 @@ static bool run_round(Evictor *evictor, Round *round, Thresholds *ret_thresholds
         update_status(evictor, round);
         if (!round->shortage.critical)
                 schedule_round(round, evictor_measure_reserve(evictor, round->now));
+        if (round->shortage.kind == SHORTAGE_NONE)
+                evictor_refresh_pods(evictor, round->now, round->woken_by);
         schedule_round(round, evictor_schedule_sample(evictor, round->now));
         *ret_thresholds = evictor->status.rules.thresholds;
         return true;
