@@ -11,6 +11,8 @@
 
 #define CALM_USEC (5 * USEC_PER_SEC)
 #define SQUEEZE_MIN_USEC (5 * USEC_PER_SEC)
+/* How long a pod must have been starved: if it has lost half of the time, and otherwise. */
+#define STARVED_HALF_MIN_USEC USEC_PER_SEC
 #define STARVED_MIN_USEC (2 * USEC_PER_SEC)
 
 /* The system's services must also be stalled, for a hundredth of the time. */
@@ -73,6 +75,12 @@ static bool is_lasting(const Thrashing *thrashing) {
         return thrashing->calm == 0 && thrashing->duration >= SQUEEZE_MIN_USEC;
 }
 
+static bool has_starved_long_enough(const Thrashing *thrashing) {
+        bool has_lost_half = 2 * MAX(thrashing->stall, thrashing->io_stall) >= thrashing->duration;
+
+        return thrashing->starved >= (has_lost_half ? STARVED_HALF_MIN_USEC : STARVED_MIN_USEC);
+}
+
 /* A file that is read once comes back once, however large it is. A working set comes back again. */
 static bool repeats(const Thrashing *thrashing) {
         return thrashing->refaulted_bytes >= thrashing->distinct_bytes + thrashing->distinct_bytes / 2;
@@ -96,7 +104,7 @@ int64_t thrashing_pod_shortfall(const Thrashing *thrashing, ChargedMemory memory
                 return shortfall(MIN(wanted, request_bytes), memory);
 
         /* The size of the working set is not known, so the request stands in for it. */
-        if (thrashing->starved >= STARVED_MIN_USEC ||
+        if (has_starved_long_enough(thrashing) ||
             (is_lasting(thrashing) && !is_counted &&
              thrashing->refaulted_bytes / REPEATS_WITHOUT_SKETCH >= request_bytes))
                 return shortfall(request_bytes, memory);

@@ -42,6 +42,7 @@ static Thrashing thrashing_of(const Reader *reader, int64_t most_bytes) {
         return thrashing;
 }
 
+#define SLOWED .io_stall_msec = 450, .was_active = true, .is_last_cache = true
 #define STARVED .io_stall_msec = 900, .was_active = true, .is_last_cache = true
 
 static void test_which_pods_are_squeezed(void **state) {
@@ -67,7 +68,9 @@ static void test_which_pods_are_squeezed(void **state) {
                   3 },
                 { "starved on a slow disk", { 512, 2, 2, 300, 20, STARVED }, 600, 300 },
                 { "starved, with no sketch", { 512, 2, 2, 300, 20, .no_sketch = true, STARVED }, 600, 300 },
-                { "starved for a moment", { 512, 2, 1, 300, 20, STARVED }, 600, 0 },
+                { "starved for most of a second", { 512, 2, 1, 300, 20, STARVED }, 600, 300 },
+                { "slowed for a second", { 512, 2, 1, 300, 20, SLOWED }, 600, 0 },
+                { "slowed for two seconds", { 512, 2, 2, 300, 20, SLOWED }, 600, 300 },
                 { "starved above its request", { 512, 2, 9, 300, 20, STARVED }, 200, 0 },
                 { "starved by its own limit", { 512, 2, 9, 300, 20, .own_limit = true, STARVED }, 600, 0 },
                 { "getting its pages back", { 512, 2, 9, 300, 20, .regains = true, STARVED }, 600, 0 },
