@@ -450,6 +450,8 @@ libagent_a_SOURCES = \
 	agent/grpc/protobuf.h \
 	agent/grpc/server.c \
 	agent/grpc/server.h \
+	agent/http/gzip.c \
+	agent/http/gzip.h \
 	agent/http/peers.c \
 	agent/http/peers.h \
 	agent/http/server.c \

@@ -70,7 +70,8 @@ bool container_read(const CgroupPath *cgroup, bool with_swap, bool with_throttli
         ret->use = memory_stat_use(stat, MIN(before, after), sysconf(_SC_PAGESIZE));
         ret->usage_bytes = ret->use.unreclaimable_bytes + MAX(swap - ret->use.swap_cache_bytes, 0);
         if (with_throttling) {
-                const Usage usage = usage_read_container(cgroup);
+                _cleanup_close_ int directory = usage_open(cgroup);
+                const Usage usage = usage_read_container(directory, USAGE_LIMITS);
 
                 ret->cpu_periods = MAX(usage.of[METRIC_PERIODS], 0);
                 ret->throttled_periods = MAX(usage.of[METRIC_THROTTLED_PERIODS], 0);

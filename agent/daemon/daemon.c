@@ -33,6 +33,7 @@ typedef struct Daemon {
 
         Agent agent;
         ServerContext server;
+        OverheadCache overheads;
         HttpServer *control;
         PodResourcesServer pod_resources;
 
@@ -46,6 +47,7 @@ static void daemon_done(Daemon *daemon) {
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
         listeners_free(daemon->server.listeners);
         sampler_free(daemon->server.sampler);
+        json_decref(daemon->overheads.report);
         volume_stats_free(daemon->server.volume_stats);
         agent_done(&daemon->agent);
         file_reports_done(&daemon->config_reports);
@@ -209,6 +211,7 @@ static int start(Daemon *daemon) {
                 .sampler = sampler_new(pod_manager_view(agent->manager)),
                 .volume_stats =
                         volume_stats_new(pod_manager_view(agent->manager), csi_manager_table(agent->csi)),
+                .overheads = &daemon->overheads,
                 .flags = daemon->flags,
                 .started = clock_realtime(),
         };

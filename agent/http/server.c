@@ -4,6 +4,8 @@
 #include <gnutls/abstract.h>
 #include <poll.h>
 
+#include "http/gzip.h"
+
 #define IDLE_SECONDS 90U
 #define CONNECTIONS_MAX 512U
 #define STALLED_USEC (100 * USEC_PER_MSEC)
@@ -250,6 +252,30 @@ static char *dump(json_t *body) {
 int http_reply_text(HttpRequest *request, const char *content_type, char *body) {
         return body ? reply(request, MHD_HTTP_OK, content_type, body)
                     : http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
+}
+
+int http_reply_compressed(HttpRequest *request, const char *content_type, char *body) {
+        struct MHD_Response *response;
+        void *compressed = NULL;
+        size_t size;
+
+        if (body && gzip_is_accepted(http_header(request, MHD_HTTP_HEADER_ACCEPT_ENCODING)))
+                compressed = gzip_compress(body, &size);
+        if (!compressed)
+                return http_reply_text(request, content_type, body);
+        free(body);
+
+        response = MHD_create_response_from_buffer(size, compressed, MHD_RESPMEM_MUST_FREE);
+        if (!response) {
+                free(compressed);
+                return -ENOMEM;
+        }
+        if (MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip") != MHD_YES) {
+                MHD_destroy_response(response);
+                return -ENOMEM;
+        }
+        expect_work(request->server, size);
+        return queue_response(request, MHD_HTTP_OK, content_type, response);
 }
 
 int http_reply_json(HttpRequest *request, json_t *body) {

@@ -59,6 +59,8 @@ void http_continue(HttpRequest *request, HttpHandler handler, void *userdata);
 /* These take over the body. A NULL body is answered as lack of memory. */
 int http_reply_json(HttpRequest *request, json_t *body);
 int http_reply_text(HttpRequest *request, const char *content_type, char *body);
+/* Likewise, but with gzip if the client accepts that. */
+int http_reply_compressed(HttpRequest *request, const char *content_type, char *body);
 
 /* Answers with a v1 Status over a Unix socket, and with plain text on a network. */
 int http_reply_error(HttpRequest *request, unsigned code, const char *format, ...) _printf_(3, 4);

@@ -3,9 +3,48 @@
 
 #include <inttypes.h>
 
+#define CAPACITY_MIN ((size_t) (16 * KIB))
+
+/* Makes room for that many more bytes and a NUL. */
+static bool reserve(Exposition *out, size_t size) {
+        if (!out->is_exhausted && out->size + size >= out->capacity) {
+                size_t capacity = MAX(2 * (out->size + size), CAPACITY_MIN);
+                char *grown = realloc(out->text, capacity);
+
+                out->is_exhausted = !grown;
+                if (grown) {
+                        out->text = grown;
+                        out->capacity = capacity;
+                }
+        }
+        return !out->is_exhausted;
+}
+
+static void append_bytes(Exposition *out, const char *bytes, size_t size) {
+        if (reserve(out, size)) {
+                memcpy(out->text + out->size, bytes, size);
+                out->size += size;
+        }
+}
+
+static void append(Exposition *out, const char *text) {
+        append_bytes(out, text, strlen(text));
+}
+
+char *exposition_finish(Exposition *exposition) {
+        if (reserve(exposition, 0))
+                exposition->text[exposition->size] = '\0';
+        else
+                free(TAKE_PTR(exposition->text));
+        return TAKE_PTR(exposition->text);
+}
+
 void expose_typed_family(Exposition *exposition, const char *name, const char *type, const char *help) {
+        const char *const pieces[] = { "# HELP ", name, " ", help, "\n# TYPE ", name, " ", type, "\n" };
+
         exposition->family = name;
-        (void) fprintf(exposition->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+        for (size_t i = 0; i < ELEMENTSOF(pieces); i++)
+                append(exposition, pieces[i]);
 }
 
 void expose_family(Exposition *exposition, const char *name, const char *help) {
@@ -23,58 +62,71 @@ static bool is_plain(const char *text) {
 }
 
 /* One byte that is not UTF-8 would fail the whole scrape. */
-static void write_escaped(FILE *out, const char *value) {
+static void append_escaped(Exposition *out, const char *value) {
         _cleanup_free_ char *printable = text_printable(value);
 
         for (const char *c = strempty(printable); *c; c++) {
                 if (needs_escape(*c))
-                        (void) putc_unlocked('\\', out);
-                (void) putc_unlocked(*c, out);
+                        append(out, "\\");
+                append_bytes(out, c, 1);
         }
 }
 
-/* A scrape has tens of thousands of labels, and fprintf() would take most of its time. */
-static void write_label(FILE *out, char separator, const char *name, const char *value) {
-        (void) putc_unlocked(separator, out);
-        (void) fputs_unlocked(name, out);
-        (void) putc_unlocked('=', out);
-        (void) putc_unlocked('"', out);
-        if (is_plain(value))
-                (void) fputs_unlocked(value, out);
-        else
-                write_escaped(out, value);
-        (void) putc_unlocked('"', out);
+/* Returns whether the sample has any label now. */
+static bool append_labels(Exposition *out, bool has_labels, Labels labels) {
+        for (size_t i = 0; labels && labels[i]; i += 2, has_labels = true) {
+                const char *value = strempty(labels[i + 1]);
+
+                append(out, has_labels ? "," : "{");
+                append(out, labels[i]);
+                append(out, "=\"");
+                (is_plain(value) ? append : append_escaped)(out, value);
+                append(out, "\"");
+        }
+        return has_labels;
 }
 
-/* Most values are whole numbers, which print much faster as such. */
-static void write_value(FILE *out, double value) {
+static void end_sample(Exposition *out, bool has_labels, double value) {
+        char number[32];
+
+        /* Most values are whole numbers, which print much faster as such. */
         if (value > -1e16 && value < 1e16 && value == (double) (int64_t) value)
-                (void) fprintf(out, " %" PRIi64, (int64_t) value);
+                (void) TEXT_FORMAT(number, "%" PRIi64, (int64_t) value);
         else
-                (void) fprintf(out, " %.16g", value);
+                (void) TEXT_FORMAT(number, "%.16g", value);
+        append(out, has_labels ? "} " : " ");
+        append(out, number);
+
+        if (out->timestamp > 0) {
+                (void) TEXT_FORMAT(number, " %" PRIi64, out->timestamp / USEC_PER_MSEC);
+                append(out, number);
+        }
+        append(out, "\n");
 }
 
-static void write_sample(const Exposition *exposition, const char *suffix, Labels labels, const char *bound,
+static void write_sample(Exposition *out, const char *suffix, Labels labels, const char *bound,
                          double value) {
-        FILE *out = exposition->out;
-        char separator = '{';
+        bool has_labels;
 
-        (void) fputs_unlocked(exposition->family, out);
-        (void) fputs_unlocked(suffix, out);
-        for (size_t i = 0; labels && labels[i]; i += 2, separator = ',')
-                write_label(out, separator, labels[i], strempty(labels[i + 1]));
-        if (bound)
-                write_label(out, separator, "le", bound);
-        if (bound || separator == ',')
-                (void) putc_unlocked('}', out);
-        write_value(out, value);
-        if (exposition->timestamp > 0)
-                (void) fprintf(out, " %" PRIi64, exposition->timestamp / USEC_PER_MSEC);
-        (void) putc_unlocked('\n', out);
+        append(out, out->family);
+        append(out, suffix);
+        has_labels = append_labels(out, false, labels);
+        end_sample(out, append_labels(out, has_labels, bound ? LABELS("le", bound) : NULL), value);
 }
 
-void expose(const Exposition *exposition, Labels labels, double value) {
+void expose(Exposition *exposition, Labels labels, double value) {
         write_sample(exposition, "", labels, NULL, value);
+}
+
+void expose_shared(Exposition *exposition, LabelsSpan *span, Labels shared, Labels own, double value) {
+        append(exposition, exposition->family);
+        if (span->size == 0) {
+                span->offset = exposition->size;
+                (void) append_labels(exposition, false, shared);
+                span->size = exposition->size - span->offset;
+        } else if (reserve(exposition, span->size)) /* first, because it may move the text */
+                append_bytes(exposition, exposition->text + span->offset, span->size);
+        end_sample(exposition, append_labels(exposition, span->size > 0, own), value);
 }
 
 void expose_single(Exposition *exposition, const char *name, const char *help, double value) {
@@ -82,7 +134,7 @@ void expose_single(Exposition *exposition, const char *name, const char *help, d
         expose(exposition, NULL, value);
 }
 
-void expose_histogram(const Exposition *exposition, Labels labels, const HistogramBounds bounds,
+void expose_histogram(Exposition *exposition, Labels labels, const HistogramBounds bounds,
                       const Histogram *histogram) {
         char bound[32];
 

@@ -6,6 +6,7 @@
 #include <netlink/route/link.h>
 #include <sched.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 /* A pod with CAP_NET_ADMIN can make as many as it likes. */
@@ -14,13 +15,7 @@
 DEFINE_CLEANUP(struct nl_sock *, nl_socket_free)
 DEFINE_CLEANUP(struct nl_cache *, nl_cache_free)
 
-static bool enter(const char *namespace_path) {
-        _cleanup_close_ int fd = open(namespace_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-        return fd >= 0 && setns(fd, CLONE_NEWNET) == 0;
-}
-
-Interfaces interfaces_read(Arena *arena, const char *namespace_path) {
+Interfaces interfaces_read_node(Arena *arena) {
         static const rtnl_link_stat_id_t counters[TRAFFIC_COUNT] = {
                 RTNL_LINK_RX_BYTES, RTNL_LINK_RX_PACKETS, RTNL_LINK_RX_ERRORS, RTNL_LINK_RX_DROPPED,
                 RTNL_LINK_TX_BYTES, RTNL_LINK_TX_PACKETS, RTNL_LINK_TX_ERRORS, RTNL_LINK_TX_DROPPED,
@@ -29,7 +24,7 @@ Interfaces interfaces_read(Arena *arena, const char *namespace_path) {
         _cleanup_(nl_cache_freep) struct nl_cache *links = NULL;
         Interfaces found = {};
 
-        if (!socket || (namespace_path && !enter(namespace_path)) || nl_connect(socket, NETLINK_ROUTE) < 0 ||
+        if (!socket || nl_connect(socket, NETLINK_ROUTE) < 0 ||
             rtnl_link_alloc_cache(socket, AF_UNSPEC, &links) < 0)
                 return found;
 
@@ -40,7 +35,7 @@ Interfaces interfaces_read(Arena *arena, const char *namespace_path) {
                 Interface *interface;
 
                 if ((rtnl_link_get_flags(link) & (IFF_LOOPBACK | IFF_UP)) != IFF_UP ||
-                    (!namespace_path && streq(rtnl_link_get_type(link), "veth")))
+                    streq(rtnl_link_get_type(link), "veth"))
                         continue;
                 interface = &found.items[found.count++];
                 interface->name = strempty(arena_strdup(arena, strempty(rtnl_link_get_name(link))));
@@ -48,4 +43,55 @@ Interfaces interfaces_read(Arena *arena, const char *namespace_path) {
                         interface->of[traffic] = rtnl_link_get_stat(link, counters[traffic]);
         }
         return found;
+}
+
+/* After two lines of headings, each line is "NAME:" and eight columns for each direction. */
+Interfaces interfaces_parse(Arena *arena, const char *text) {
+        enum {
+                COLUMNS = 8,
+                COUNTERS = TRAFFIC_SENT_BYTES
+        };
+        Interface found[INTERFACES_MAX];
+        Interfaces result = {};
+        size_t count = 0;
+
+        for (char *colon; count < INTERFACES_MAX && (colon = strchr(text, ':'));) {
+                const char *name = colon;
+                char *end = colon + 1;
+                Interface interface = {};
+
+                while (name > text && name[-1] != ' ' && name[-1] != '\n')
+                        name--;
+                for (size_t column = 0; column < 2 * (size_t) COLUMNS; column++) {
+                        uint64_t value = strtoull(end, &end, 10);
+
+                        if (column % COLUMNS < COUNTERS)
+                                interface.of[column / COLUMNS * COUNTERS + column % COLUMNS] = value;
+                }
+                text = end;
+
+                if (startswith(name, "lo:") ||
+                    (!startswith(name, "eth0:") && interface.of[TRAFFIC_RECEIVED_PACKETS] == 0 &&
+                     interface.of[TRAFFIC_SENT_PACKETS] == 0))
+                        continue;
+                interface.name = strempty(arena_printf(arena, "%.*s", (int) (colon - name), name));
+                found[count++] = interface;
+        }
+
+        result.items = arena_new(arena, Interface, count);
+        for (; result.items && result.count < count; result.count++)
+                result.items[result.count] = found[result.count];
+        return result;
+}
+
+/* A netlink socket in each pod's namespace would cost several times as much as this file. */
+Interfaces interfaces_read_pod(Arena *arena, const char *namespace_path) {
+        _cleanup_close_ int namespace = open(namespace_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), fd = -EBADF;
+        char text[8 * KIB];
+
+        if (namespace < 0 || setns(namespace, CLONE_NEWNET) < 0)
+                return (Interfaces){};
+        fd = open("/proc/thread-self/net/dev", O_RDONLY | O_CLOEXEC);
+        return fd < 0 || file_reread(fd, text, sizeof(text)) < 0 ? (Interfaces){}
+                                                                 : interfaces_parse(arena, text);
 }

@@ -22,7 +22,14 @@ typedef struct Interface {
 } Interface;
 typedef ARRAY(Interface) Interfaces;
 
-/* With a path, this moves the calling thread into that network namespace for good, so call it on a helper
- * thread. With NULL, it reads the thread's own namespace and leaves out veth devices. Loopback is always
- * left out. On failure the result is empty. */
-Interfaces interfaces_read(Arena *arena, const char *namespace_path);
+/* These leave out loopback, and return an empty list on failure. */
+
+/* The interfaces of the thread's own namespace that are up, without veth devices. */
+Interfaces interfaces_read_node(Arena *arena);
+
+/* Moves the calling thread into the namespace for good, so call it on a helper thread. */
+Interfaces interfaces_read_pod(Arena *arena, const char *namespace_path);
+
+/* Takes the text of /proc/net/dev. Of the interfaces that never had a packet, such as the kernel's fallback
+ * tunnels, it keeps only eth0. */
+Interfaces interfaces_parse(Arena *arena, const char *text);

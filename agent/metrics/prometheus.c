@@ -13,20 +13,28 @@ static double value_of(const Family *family, const CgroupSample *sample) {
         return strstr(family->name, "_seconds") ? to_seconds(metric) : (double) metric;
 }
 
+/* The state of one /metrics/cadvisor. */
+typedef struct CadvisorWriter {
+        Exposition *exposition;
+        const Snapshot *snapshot;
+        LabelsSpan (
+                *spans)[2]; /* for each of the snapshot's samples: without a name and an image, and with */
+} CadvisorWriter;
+
 /* Queries tell a container from the cgroups around it by its name or its image. An interface belongs to the
  * sandbox, which has an image and no name. */
-static void expose_for(const Exposition *exposition, const CgroupSample *sample, const char *label,
+static void expose_for(const CadvisorWriter *writer, const CgroupSample *sample, const char *label,
                        const char *label_value, double value) {
         bool is_run = sample->level == LEVEL_CONTAINER || streq(label, "interface");
 
-        expose(exposition,
-               LABELS("container", sample->container, "id", sample->cgroup.text, "image",
-                      is_run ? sample->image : NULL, "name", is_run ? sample->id : NULL, "namespace",
-                      sample->namespace, "pod", sample->pod, label, label_value),
-               value);
+        expose_shared(writer->exposition, &writer->spans[sample - writer->snapshot->samples.items][is_run],
+                      LABELS("container", sample->container, "id", sample->cgroup.text, "image",
+                             is_run ? sample->image : NULL, "name", is_run ? sample->id : NULL, "namespace",
+                             sample->namespace, "pod", sample->pod),
+                      LABELS(label, label_value), value);
 }
 
-static void expose_traffic(Exposition *exposition, const Snapshot *snapshot) {
+static void expose_traffic(const CadvisorWriter *writer) {
         static const char *const families[TRAFFIC_COUNT][2] = {
                 { "container_network_receive_bytes_total", "Bytes received." },
                 { "container_network_receive_packets_total", "Packets received." },
@@ -39,15 +47,15 @@ static void expose_traffic(Exposition *exposition, const Snapshot *snapshot) {
         };
 
         for (Traffic traffic = 0; traffic < TRAFFIC_COUNT; traffic++) {
-                expose_family(exposition, families[traffic][0], families[traffic][1]);
-                FOREACH_ITEM(sample, snapshot->samples)
+                expose_family(writer->exposition, families[traffic][0], families[traffic][1]);
+                FOREACH_ITEM(sample, writer->snapshot->samples)
                         FOREACH_ITEM(interface, sample->interfaces)
-                                expose_for(exposition, sample, "interface", interface->name,
+                                expose_for(writer, sample, "interface", interface->name,
                                            (double) interface->of[traffic]);
         }
 }
 
-static void expose_disk_io(Exposition *exposition, const Snapshot *snapshot) {
+static void expose_disk_io(const CadvisorWriter *writer) {
         static const char *const families[IO_COUNTER_COUNT][2] = {
                 { "container_fs_reads_bytes_total", "Bytes read from a block device." },
                 { "container_fs_writes_bytes_total", "Bytes written to a block device." },
@@ -56,16 +64,16 @@ static void expose_disk_io(Exposition *exposition, const Snapshot *snapshot) {
         };
 
         for (IoCounter counter = 0; counter < IO_COUNTER_COUNT; counter++) {
-                expose_family(exposition, families[counter][0], families[counter][1]);
-                FOREACH_ITEM(sample, snapshot->samples)
+                expose_family(writer->exposition, families[counter][0], families[counter][1]);
+                FOREACH_ITEM(sample, writer->snapshot->samples)
                         FOREACH_ITEM(disk, sample->disks)
-                                expose_for(exposition, sample, "device", disk->device,
+                                expose_for(writer, sample, "device", disk->device,
                                            (double) disk->of[counter]);
         }
 }
 
-static void expose_file_system(Exposition *exposition, const Snapshot *snapshot) {
-        const FileSystem *disk = &snapshot->disk;
+static void expose_file_system(const CadvisorWriter *writer) {
+        const FileSystem *disk = &writer->snapshot->disk;
         const struct {
                 const char *name, *type, *help;
                 int64_t value;
@@ -82,14 +90,14 @@ static void expose_file_system(Exposition *exposition, const Snapshot *snapshot)
         };
 
         for (size_t i = 0; i < ELEMENTSOF(families) && disk->bytes.capacity > 0; i++) {
-                expose_typed_family(exposition, families[i].name, families[i].type, families[i].help);
-                expose_for(exposition, snapshot->samples.items, "device", snapshot->disk_device,
+                expose_typed_family(writer->exposition, families[i].name, families[i].type,
+                                    families[i].help);
+                expose_for(writer, writer->snapshot->samples.items, "device", writer->snapshot->disk_device,
                            (double) families[i].value);
         }
 }
 
-static void expose_psi(Exposition *exposition, const Snapshot *snapshot, PsiResource resource,
-                       bool is_full) {
+static void expose_psi(const CadvisorWriter *writer, PsiResource resource, bool is_full) {
         static const char *const names[PSI_RESOURCE_COUNT][2] = {
                 { "container_pressure_cpu_waiting_seconds_total",
                   "container_pressure_cpu_stalled_seconds_total" },
@@ -99,14 +107,14 @@ static void expose_psi(Exposition *exposition, const Snapshot *snapshot, PsiReso
                   "container_pressure_io_stalled_seconds_total" },
         };
 
-        expose_family(exposition, names[resource][is_full],
+        expose_family(writer->exposition, names[resource][is_full],
                       is_full ? "Time in which all tasks that were not idle waited."
                               : "Time in which some task waited.");
-        FOREACH_ITEM(sample, snapshot->samples) {
+        FOREACH_ITEM(sample, writer->snapshot->samples) {
                 const PsiLine *line = is_full ? &sample->psi[resource].full : &sample->psi[resource].some;
 
                 if (line->is_known)
-                        expose_for(exposition, sample, NULL, NULL, to_seconds(line->total));
+                        expose_for(writer, sample, NULL, NULL, to_seconds(line->total));
         }
 }
 
@@ -136,6 +144,13 @@ void expose_cadvisor(Exposition *exposition, const Snapshot *snapshot) {
                   METRIC_OOM_KILLS },
                 { "container_threads", "Threads in all processes.", METRIC_TASKS },
         };
+        _cleanup_free_ void *spans = calloc(snapshot->samples.count, sizeof(LabelsSpan[2]));
+        const CadvisorWriter writer = { exposition, snapshot, spans };
+
+        if (!spans) {
+                exposition->is_exhausted = true;
+                return;
+        }
 
         expose_single(exposition, "machine_cpu_cores", "Logical CPUs.",
                       (double) snapshot->machine.cpu_millis / 1000);
@@ -146,29 +161,29 @@ void expose_cadvisor(Exposition *exposition, const Snapshot *snapshot) {
                 expose_family(exposition, family->name, family->help);
                 FOREACH_ITEM(sample, snapshot->samples)
                         if (sample->is_measured && sample->usage.of[family->metric] >= 0)
-                                expose_for(exposition, sample, family->metric == METRIC_CPU ? "cpu" : NULL,
+                                expose_for(&writer, sample, family->metric == METRIC_CPU ? "cpu" : NULL,
                                            "total", value_of(family, sample));
         }
 
         expose_family(exposition, "container_start_time_seconds", "When it started, since the epoch.");
         FOREACH_ITEM(sample, snapshot->samples)
                 if (sample->is_measured && sample->level >= LEVEL_POD)
-                        expose_for(exposition, sample, NULL, NULL, to_seconds(sample->started));
+                        expose_for(&writer, sample, NULL, NULL, to_seconds(sample->started));
         expose_family(exposition, "container_last_seen",
                       "When it was last measured, in seconds since the epoch.");
         FOREACH_ITEM(sample, snapshot->samples)
                 if (sample->is_measured)
-                        expose_for(exposition, sample, NULL, NULL, to_seconds(snapshot->time));
-        expose_traffic(exposition, snapshot);
-        expose_disk_io(exposition, snapshot);
-        expose_file_system(exposition, snapshot);
+                        expose_for(&writer, sample, NULL, NULL, to_seconds(snapshot->time));
+        expose_traffic(&writer);
+        expose_disk_io(&writer);
+        expose_file_system(&writer);
         for (PsiResource resource = 0; resource < PSI_RESOURCE_COUNT; resource++) {
-                expose_psi(exposition, snapshot, resource, /* is_full= */ false);
-                expose_psi(exposition, snapshot, resource, /* is_full= */ true);
+                expose_psi(&writer, resource, /* is_full= */ false);
+                expose_psi(&writer, resource, /* is_full= */ true);
         }
 }
 
-static void expose_resource_sample(const Exposition *exposition, const CgroupSample *sample, double value) {
+static void expose_resource_sample(Exposition *exposition, const CgroupSample *sample, double value) {
         Labels all = { "container", sample->container, "namespace", sample->namespace,
                        "pod",       sample->pod,       NULL };
 

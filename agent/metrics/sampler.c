@@ -2,6 +2,9 @@
 #include "metrics/sampler.h"
 #include "base/work.h"
 
+/* The kubelet's figures are up to this old too, since cAdvisor collects them every 10 s. */
+#define REUSE_USEC (10 * USEC_PER_SEC)
+
 typedef LIST_HEAD(, SampleRequest) SampleRequests;
 
 struct SampleRequest {
@@ -16,6 +19,7 @@ struct Sampler {
         Timer next;
         Work *work;
         Snapshot *snapshot;
+        usec_t reusable_until;
         SampleRequests waiting, served; /* by the next snapshot, and by this one */
 };
 
@@ -40,14 +44,26 @@ static int measure(void *userdata, Error *error) {
 
 static void begin(Sampler *sampler) {
         unsigned details = 0;
+        Snapshot *fresh;
 
         for (SampleRequest *request; (request = LIST_FIRST(&sampler->waiting));) {
                 details |= request->details;
                 LIST_REMOVE(request, requests);
                 LIST_INSERT_HEAD(&sampler->served, request, requests);
         }
-        sampler->snapshot = snapshot_new(sampler->view, details);
-        if (!sampler->snapshot ||
+
+        fresh = snapshot_new(sampler->view, details);
+        if (details == 0 && fresh && sampler->snapshot &&
+            snapshot_has_same_containers(fresh, sampler->snapshot)) {
+                snapshot_free(fresh);
+                timer_set(&sampler->next, 0);
+                return;
+        }
+
+        snapshot_free(sampler->snapshot);
+        sampler->snapshot = fresh;
+        sampler->reusable_until = details != 0 ? clock_monotonic() + REUSE_USEC : 0;
+        if (!fresh ||
             work_start(sampler->view->node->event, measure, on_measured, sampler, &sampler->work) < 0)
                 on_measured(sampler, -ENOMEM, NULL);
 }
@@ -68,9 +84,12 @@ static void advance(void *userdata) {
                 return;
         }
 
-        sampler->snapshot = snapshot_free(sampler->snapshot);
+        if (clock_monotonic() >= sampler->reusable_until)
+                sampler->snapshot = snapshot_free(sampler->snapshot);
         if (!LIST_EMPTY(&sampler->waiting))
                 begin(sampler);
+        else if (sampler->snapshot)
+                timer_set(&sampler->next, sampler->reusable_until);
 }
 
 SampleRequest *sampler_request(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata) {

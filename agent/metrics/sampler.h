@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Takes snapshots on request, on a helper thread and one at a time. Requests that arrive meanwhile share the
- * next snapshot. */
+ * next snapshot. A request for no details may get a snapshot with details from the last few seconds. */
 #pragma once
 
 #include "metrics/snapshot.h"

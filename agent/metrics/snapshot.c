@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/snapshot.h"
 
+#include <fcntl.h>
+
 #include "base/file.h"
 
 #define RATE_WINDOW_USEC USEC_PER_SEC
@@ -70,35 +72,81 @@ Snapshot *snapshot_new(const NodeView *view, unsigned details) {
         return snapshot->arena.exhausted ? snapshot_free(snapshot) : snapshot;
 }
 
-/* Finds a container's cgroup among the children of its pod's. */
-static bool find_cgroup(CgroupSample *container, const Names *names) {
-        const CgroupPath pod = container->cgroup;
-
-        FOREACH_ITEM(name, *names)
-                if (cgroup_name_is_container(*name, container->id))
-                        return TEXT_FORMAT(container->cgroup.text, "%s/%s", pod.text, *name) >= 0;
-        return false;
+bool snapshot_has_same_containers(const Snapshot *a, const Snapshot *b) {
+        if (a->samples.count != b->samples.count)
+                return false;
+        for (size_t i = 0; i < a->samples.count; i++)
+                if (!streq(strempty(a->samples.items[i].uid), strempty(b->samples.items[i].uid)) ||
+                    !streq(strempty(a->samples.items[i].id), strempty(b->samples.items[i].id)))
+                        return false;
+        return true;
 }
 
-static void measure_usage(const Snapshot *snapshot) {
+/* Opens a container's cgroup, which is a child of its pod's. Listing those children is slow. So this first
+ * tries the name that the previous container's cgroup would have with this container's id. */
+static int open_container(CgroupSample *container, int pod_directory, const CgroupSample *previous) {
+        const char *like = previous ? basename(previous->cgroup.text) : NULL,
+                   *id = like ? strstr(like, previous->id) : NULL;
         _cleanup_(names_done) Names names = {};
-        bool has_pod = false, with_limits = snapshot->details & DETAIL_LIMITS;
+        const CgroupPath pod = container->cgroup;
+
+        if (id && container->id &&
+            TEXT_FORMAT(container->cgroup.text, "%s/%.*s%s%s", pod.text, (int) (id - like), like,
+                        container->id, id + strlen(previous->id)) >= 0) {
+                int fd = openat(pod_directory, basename(container->cgroup.text),
+                                O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+                if (fd >= 0)
+                        return fd;
+        }
+
+        (void) cgroup_list_children(&pod, &names);
+        FOREACH_ITEM(name, names)
+                if (cgroup_name_is_container(*name, container->id))
+                        return TEXT_FORMAT(container->cgroup.text, "%s/%s", pod.text, *name)
+                                       ?: usage_open(&container->cgroup);
+        return -ENOENT;
+}
+
+static void measure_cgroup(Snapshot *snapshot, CgroupSample *sample, int directory,
+                           int64_t node_swap_bytes) {
+        /* While the node has nothing in swap, no cgroup has. */
+        bool reads_swap = node_swap_bytes != 0 && sample->level != LEVEL_NODE;
+        UsageFiles files =
+                (reads_swap ? USAGE_SWAP : 0) | (snapshot->details & DETAIL_LIMITS ? USAGE_LIMITS : 0);
+
+        sample->usage = sample->level == LEVEL_CONTAINER ? usage_read_container(directory, files)
+                                                         : usage_read(directory, files);
+        if (!reads_swap)
+                sample->usage.of[METRIC_SWAP] = node_swap_bytes;
+        sample->is_measured = sample->usage.of[METRIC_CPU] >= 0 && sample->usage.of[METRIC_WORKING_SET] >= 0;
+        sample->measured_at = clock_monotonic();
+
+        if (sample->is_measured && snapshot->details & DETAIL_IO)
+                sample->disks = disk_io_read(&snapshot->arena, directory, &snapshot->samples.items->disks);
+        if (sample->is_measured && snapshot->details & DETAIL_PSI)
+                usage_read_psi(directory, sample->psi);
+}
+
+static void measure_cgroups(Snapshot *snapshot) {
+        int64_t node_swap_bytes = usage_read_node_swap();
+        _cleanup_close_ int pod_directory = -EBADF; /* of the last pod, if it was measured */
+        const CgroupSample *previous = NULL;
 
         FOREACH_ITEM(sample, snapshot->samples) {
-                if (sample->level == LEVEL_POD) {
-                        names_done(&names);
-                        (void) cgroup_list_children(&sample->cgroup, &names);
-                }
-                if (sample->level == LEVEL_CONTAINER && !(has_pod && find_cgroup(sample, &names)))
-                        continue;
+                _cleanup_close_ int directory = -EBADF;
 
-                sample->usage = sample->level == LEVEL_CONTAINER && with_limits
-                                        ? usage_read_container(&sample->cgroup)
-                                        : usage_read(&sample->cgroup, with_limits);
-                sample->is_measured =
-                        sample->usage.of[METRIC_CPU] >= 0 && sample->usage.of[METRIC_WORKING_SET] >= 0;
-                has_pod = sample->level == LEVEL_POD ? sample->is_measured : has_pod;
-                sample->measured_at = clock_monotonic();
+                if (sample->level != LEVEL_CONTAINER)
+                        directory = usage_open(&sample->cgroup);
+                else if (pod_directory >= 0)
+                        directory = open_container(sample, pod_directory, previous);
+                measure_cgroup(snapshot, sample, directory, node_swap_bytes);
+
+                if (sample->level == LEVEL_POD) {
+                        safe_close(pod_directory);
+                        pod_directory = sample->is_measured ? TAKE_FD(directory) : -EBADF;
+                } else if (sample->level == LEVEL_CONTAINER && sample->is_measured)
+                        previous = sample;
         }
 }
 
@@ -114,21 +162,11 @@ static void measure_rates(const Snapshot *snapshot) {
         }
 }
 
-static void measure_details(Snapshot *snapshot, CgroupSample *sample) {
-        if (snapshot->details & DETAIL_IO)
-                sample->disks = disk_io_read(&snapshot->arena, &sample->cgroup);
-        if (snapshot->details & DETAIL_PSI)
-                usage_read_psi(&sample->cgroup, sample->psi);
-}
-
 int snapshot_measure(void *userdata, Error *error) {
         Snapshot *snapshot = userdata;
 
         snapshot->time = clock_realtime();
-        measure_usage(snapshot);
-        FOREACH_ITEM(sample, snapshot->samples)
-                if (sample->is_measured)
-                        measure_details(snapshot, sample);
+        measure_cgroups(snapshot);
         if (snapshot->details & DETAIL_RATES)
                 measure_rates(snapshot);
         if (snapshot->details & DETAIL_DISKS) {
@@ -137,10 +175,13 @@ int snapshot_measure(void *userdata, Error *error) {
                 snapshot->pids = pids_read();
         }
 
-        /* The node's interfaces come first, while the thread is still in the node's network namespace. */
-        FOREACH_ITEM(sample, snapshot->samples)
-                if ((snapshot->details & DETAIL_NETWORK) &&
-                    (sample->level == LEVEL_NODE || sample->network_namespace))
-                        sample->interfaces = interfaces_read(&snapshot->arena, sample->network_namespace);
+        if (snapshot->details & DETAIL_NETWORK) {
+                /* The node's come first, while the thread is still in the node's network namespace. */
+                snapshot->samples.items->interfaces = interfaces_read_node(&snapshot->arena);
+                FOREACH_ITEM(sample, snapshot->samples)
+                        if (sample->network_namespace)
+                                sample->interfaces =
+                                        interfaces_read_pod(&snapshot->arena, sample->network_namespace);
+        }
         return snapshot->arena.exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }

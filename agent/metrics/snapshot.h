@@ -40,7 +40,7 @@ typedef enum SnapshotDetail {
         DETAIL_DISKS = 1 << 2,
         DETAIL_IO = 1 << 3,
         DETAIL_PSI = 1 << 4,
-        DETAIL_LIMITS = 1 << 5, /* see usage_read() */
+        DETAIL_LIMITS = 1 << 5, /* see USAGE_LIMITS */
 } SnapshotDetail;
 
 typedef struct Snapshot {
@@ -59,6 +59,9 @@ typedef struct Snapshot {
 /* Lists the pods and containers to measure. NULL when out of memory. */
 Snapshot *snapshot_new(const NodeView *view, unsigned details);
 Snapshot *snapshot_free(Snapshot *snapshot);
+
+/* Whether both list the same pods, sandboxes and running containers. */
+bool snapshot_has_same_containers(const Snapshot *a, const Snapshot *b);
 
 /* A WorkFunction that fills in the snapshot given as userdata. */
 int snapshot_measure(void *userdata, Error *error);

@@ -9,8 +9,7 @@ typedef struct FileText {
         char text[4 * KIB];
 } FileText;
 
-/* A scrape reads thousands of files, so the path of each cgroup is resolved only once. */
-static int open_directory(const CgroupPath *path) {
+int usage_open(const CgroupPath *path) {
         return cgroup_open(path, ".", O_PATH | O_DIRECTORY);
 }
 
@@ -37,7 +36,7 @@ static int64_t read_number(int directory, const char *name) {
 }
 
 usec_t usage_read_cpu(const CgroupPath *path) {
-        _cleanup_close_ int directory = open_directory(path);
+        _cleanup_close_ int directory = usage_open(path);
         FileText file;
 
         read_file(directory, "cpu.stat", &file);
@@ -66,8 +65,7 @@ static void read_cpu_limit(int directory, int64_t *of) {
                 of[METRIC_THROTTLED] = of[METRIC_PERIODS] = of[METRIC_THROTTLED_PERIODS] = -1;
 }
 
-/* The root has no memory.swap.current. */
-static int64_t read_node_swap(void) {
+int64_t usage_read_node_swap(void) {
         _cleanup_close_ int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
         FileText file;
 
@@ -94,7 +92,7 @@ static void read_memory(int directory, int64_t *of) {
                 of[METRIC_RSS] < 0 ? -1 : MAX(of[METRIC_MEMORY] - keyed(&file, "inactive_file"), 0);
 }
 
-static Usage read_usage(int directory, bool is_root, bool with_limits) {
+Usage usage_read(int directory, UsageFiles files) {
         Usage usage;
         FileText file;
 
@@ -102,8 +100,9 @@ static Usage read_usage(int directory, bool is_root, bool with_limits) {
                 usage.of[metric] = -1;
         read_cpu(directory, usage.of);
         read_memory(directory, usage.of);
-        usage.of[METRIC_SWAP] = is_root ? read_node_swap() : read_number(directory, "memory.swap.current");
-        if (!with_limits)
+        if (files & USAGE_SWAP)
+                usage.of[METRIC_SWAP] = read_number(directory, "memory.swap.current");
+        if (!(files & USAGE_LIMITS))
                 return usage;
 
         read_cpu_limit(directory, usage.of);
@@ -114,20 +113,15 @@ static Usage read_usage(int directory, bool is_root, bool with_limits) {
         return usage;
 }
 
-Usage usage_read(const CgroupPath *path, bool with_limits) {
-        _cleanup_close_ int directory = open_directory(path);
-
-        return read_usage(directory, streq(path->text, "/"), with_limits);
-}
-
 /* The scope's own use still counts, because a container might make such a cgroup itself. */
-Usage usage_read_container(const CgroupPath *scope) {
+Usage usage_read_container(int directory, UsageFiles files) {
         static const Metric cpu_limit[] = { METRIC_QUOTA, METRIC_PERIOD, METRIC_THROTTLED, METRIC_PERIODS,
                                             METRIC_THROTTLED_PERIODS };
-        _cleanup_close_ int directory = open_directory(scope);
         _cleanup_close_ int below =
-                directory < 0 ? directory : openat(directory, "container", O_PATH | O_DIRECTORY | O_CLOEXEC);
-        Usage usage = read_usage(directory, /* is_root= */ false, /* with_limits= */ true), inner;
+                directory < 0 || !(files & USAGE_LIMITS)
+                        ? -EBADF
+                        : openat(directory, "container", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        Usage usage = usage_read(directory, files), inner;
         int64_t inner_limit = read_number(below, "memory.max");
 
         if (inner_limit < 0)
@@ -153,14 +147,13 @@ static double psi_field(const char *line, const char *key) {
 static PsiLine parse_psi_line(const char *line) {
         if (!line)
                 return (PsiLine){};
-        return (PsiLine){ true, (usec_t) psi_field(line, "total="), psi_field(line, "avg10="),
+        return (PsiLine){ true, text_number_after(line, "total="), psi_field(line, "avg10="),
                           psi_field(line, "avg60="), psi_field(line, "avg300=") };
 }
 
-void usage_read_psi(const CgroupPath *path, Psi ret[PSI_RESOURCE_COUNT]) {
+void usage_read_psi(int directory, Psi ret[PSI_RESOURCE_COUNT]) {
         static const char *const files[PSI_RESOURCE_COUNT] = { "cpu.pressure", "memory.pressure",
                                                                "io.pressure" };
-        _cleanup_close_ int directory = open_directory(path);
         FileText file;
 
         for (PsiResource resource = 0; resource < PSI_RESOURCE_COUNT; resource++) {

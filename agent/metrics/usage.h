@@ -37,11 +37,23 @@ typedef struct Usage {
         int64_t of[METRIC_COUNT];
 } Usage;
 
-/* Without with_limits, this skips the files for the limits, the OOM kills and the tasks. */
-Usage usage_read(const CgroupPath *path, bool with_limits);
+/* The files that usage_read() reads only on request. */
+typedef enum UsageFiles {
+        USAGE_SWAP = 1 << 0,
+        USAGE_LIMITS = 1 << 1, /* the limits, the OOM kills and the tasks */
+} UsageFiles;
+
+/* Opens a cgroup's directory for the functions below, which also take the error that this may return. A
+ * scrape reads thousands of files, so the path of each cgroup is resolved only once. */
+int usage_open(const CgroupPath *path);
+
+Usage usage_read(int directory, UsageFiles files);
 
 /* Like usage_read(), but also finds the limits where crun puts them, one cgroup further down. */
-Usage usage_read_container(const CgroupPath *scope);
+Usage usage_read_container(int directory, UsageFiles files);
+
+/* The root cgroup has no memory.swap.current. Negative on failure. */
+int64_t usage_read_node_swap(void);
 
 /* Reads only METRIC_CPU. */
 usec_t usage_read_cpu(const CgroupPath *path);
@@ -69,4 +81,4 @@ typedef struct Psi {
 } Psi;
 
 /* Nothing is known if the kernel has PSI turned off. */
-void usage_read_psi(const CgroupPath *path, Psi ret[PSI_RESOURCE_COUNT]);
+void usage_read_psi(int directory, Psi ret[PSI_RESOURCE_COUNT]);

@@ -11,6 +11,13 @@
 typedef struct Sampler Sampler;
 typedef struct VolumeStats VolumeStats;
 
+/* The overheads that /metrics showed last. */
+typedef struct OverheadCache {
+        json_t *report;
+        uint32_t containers_hash;
+        usec_t expires;
+} OverheadCache;
+
 typedef struct ServerContext {
         const NodeView *view;
         const PodManager *manager;
@@ -27,6 +34,7 @@ typedef struct ServerContext {
         Listeners *listeners;
         Sampler *sampler;
         VolumeStats *volume_stats;
+        OverheadCache *overheads;
         const json_t *flags;            /* from flags_parse() */
         usec_t started;                 /* realtime */
         int64_t n_pings, n_loop_checks; /* how often /healthz ran its "ping" and "syncloop" checks */

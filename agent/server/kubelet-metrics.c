@@ -211,10 +211,10 @@ void expose_operations(Exposition *out, const ServerContext *server) {
         expose_volumes(out, server);
 }
 
-typedef void ProbeWriter(const Exposition *out, const Metadata *pod, const char *container, const char *kind,
+typedef void ProbeWriter(Exposition *out, const Metadata *pod, const char *container, const char *kind,
                          const ProbeStats *stats);
 
-static void expose_probe_results(const Exposition *out, const Metadata *pod, const char *container,
+static void expose_probe_results(Exposition *out, const Metadata *pod, const char *container,
                                  const char *kind, const ProbeStats *stats) {
         static const char *const results[] = { "successful", "failed", "unknown" };
         const int64_t counts[] = { stats->successes.count, stats->n_failed, stats->n_unknown };
@@ -226,7 +226,7 @@ static void expose_probe_results(const Exposition *out, const Metadata *pod, con
                        (double) counts[i]);
 }
 
-static void expose_probe_durations(const Exposition *out, const Metadata *pod, const char *container,
+static void expose_probe_durations(Exposition *out, const Metadata *pod, const char *container,
                                    const char *kind, const ProbeStats *stats) {
         expose_histogram(out,
                          LABELS("container", container, "namespace", pod->namespace, "pod", pod->name,
@@ -235,7 +235,7 @@ static void expose_probe_durations(const Exposition *out, const Metadata *pod, c
 }
 
 /* Leaves out deleted pods, since a new pod may have the same name and so the same labels. */
-static void expose_each_probe(const Exposition *out, const ServerContext *server, ProbeWriter *writer) {
+static void expose_each_probe(Exposition *out, const ServerContext *server, ProbeWriter *writer) {
         FOREACH_POD_VIEW(pod, server->view->pods) {
                 if (pod->state->deleted || pod_is_terminal(pod->state))
                         continue;

@@ -10,6 +10,8 @@
 #include "server/kubelet-metrics.h"
 #include "server/reports.h"
 
+#define OVERHEAD_CACHE_USEC USEC_PER_MINUTE
+
 static void expose_process(Exposition *out) {
         _cleanup_free_ char *sizes = NULL;
         struct timespec time;
@@ -161,6 +163,24 @@ static bool is_superseded(const json_t *entries, size_t index) {
         return false;
 }
 
+/* Measuring reads several cgroups of each pod, and overheads change slowly while the same containers run. */
+static const json_t *recent_overheads(const ServerContext *server) {
+        OverheadCache *cache = server->overheads;
+        usec_t now = clock_monotonic();
+        uint32_t hash = 0;
+
+        FOREACH_POD_VIEW(pod, server->view->pods)
+                FOREACH_ITEM(container, pod->state->containers)
+                        if (container->current.state == RUN_RUNNING)
+                                hash = text_fnv1a(hash, strempty(container->current.id));
+
+        if (!cache->report || hash != cache->containers_hash || now >= cache->expires) {
+                json_decref(cache->report);
+                *cache = (OverheadCache){ report_overhead(server), hash, now + OVERHEAD_CACHE_USEC };
+        }
+        return json_object_get(cache->report, "items");
+}
+
 static void expose_overhead(Exposition *out, const ServerContext *server) {
         static const struct {
                 const char *name, *help, *part, *key;
@@ -176,8 +196,7 @@ static void expose_overhead(Exposition *out, const ServerContext *server) {
                   "The most that one of its pods has taken beyond its containers, on average.", "most",
                   "cpuMillis", 1000 },
         };
-        _cleanup_json_ json_t *report = report_overhead(server);
-        const json_t *entries = json_object_get(report, "items"), *entry;
+        const json_t *entries = recent_overheads(server), *entry;
         size_t index;
 
         for (size_t i = 0; i < ELEMENTSOF(families); i++) {
@@ -213,12 +232,8 @@ bool is_metrics_route(const char *route) {
 /* Answers in Prometheus' format: from the snapshot, or with the agent's own metrics if that is NULL. */
 static int reply_exposition(HttpRequest *request, const char *route, const Snapshot *snapshot,
                             const ServerContext *server) {
-        _cleanup_free_ char *buffer = NULL;
-        size_t size;
-        Exposition exposition = { open_memstream(&buffer, &size) };
+        Exposition exposition = {};
 
-        if (!exposition.out)
-                return -ENOMEM;
         if (snapshot)
                 (endswith(route, "/cadvisor") ? expose_cadvisor : expose_resources)(&exposition, snapshot);
         else {
@@ -231,8 +246,7 @@ static int reply_exposition(HttpRequest *request, const char *route, const Snaps
                 else
                         expose_agent(&exposition, server);
         }
-        return http_reply_text(request, EXPOSITION_CONTENT_TYPE,
-                               text_stream_finish(exposition.out, &buffer));
+        return http_reply_compressed(request, EXPOSITION_CONTENT_TYPE, exposition_finish(&exposition));
 }
 
 static int reply_agent(HttpRequest *request, const char *method, const char *path, void *userdata) {

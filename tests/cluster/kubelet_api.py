@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A node's port 10250, reached directly."""
+import gzip
 import http.client
 import re
 import secrets
@@ -27,9 +28,11 @@ class Client:
                                                       context=tls_context(identity))
 
     def request(self, route, method="GET"):
-        self.connection.request(method, route, headers=self.headers)
+        """Accepts gzip, as Prometheus and Go's other clients do."""
+        self.connection.request(method, route, headers=self.headers | {"Accept-Encoding": "gzip"})
         response = self.connection.getresponse()
-        return response.status, response.read().decode()
+        body, self.was_compressed = response.read(), response.getheader("Content-Encoding") == "gzip"
+        return response.status, (gzip.decompress(body) if self.was_compressed else body).decode()
 
     def get(self, route):
         status, body = self.request(route)

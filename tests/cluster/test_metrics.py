@@ -186,6 +186,12 @@ def test_the_queries_of_dashboards_have_answers(writer, tool, tmp_path):
 
 
 @pytest.mark.keelet
+def test_metrics_are_compressed():
+    client = admin(node1)
+    for route in ("/metrics", "/metrics/cadvisor", "/metrics/resource"):
+        assert client.get(route).startswith("# HELP") and client.was_compressed
+
+
 def test_pods_have_their_whole_metadata(writer):
     def compare():
         served = {pod["metadata"]["uid"]: pod for pod in json.loads(admin(node1).get("/pods"))["items"]}

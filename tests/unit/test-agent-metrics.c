@@ -6,6 +6,7 @@
 
 #include "base/socket-address.h"
 #include "csi-scene.h"
+#include "http/gzip.h"
 #include "metrics/sampler.h"
 #include "metrics/volume-stats.h"
 #include "server/context.h"
@@ -14,6 +15,7 @@
 #define SOCKET "/run/metrics.sock"
 
 static ServerContext server;
+static OverheadCache overheads;
 static HttpServer *http;
 
 static void serve(void) {
@@ -31,6 +33,7 @@ static void serve(void) {
                                   .config = &no_reports,
                                   .sampler = sampler_new(view),
                                   .volume_stats = volume_stats_new(view, csi_manager_table(agent.csi)),
+                                  .overheads = &overheads,
                                   .started = clock_realtime() };
         server.listeners = listeners_new(&agent.node, NULL, kubelet_route, healthz_route, &server);
         (void) unlink(SOCKET);
@@ -43,6 +46,7 @@ static void stop_serving(void) {
         http = http_server_free(http);
         listeners_free(server.listeners);
         sampler_free(server.sampler);
+        json_decref(TAKE_PTR(overheads.report));
         volume_stats_free(server.volume_stats);
 }
 
@@ -293,6 +297,71 @@ static void test_cgroups_give_disk_io_psi_and_swap(void) {
         stop_serving();
 }
 
+static void write_cpu_time(const char *pod, int seconds) {
+        const char *cgroup = TEXT("/sys/fs/cgroup%s", fake_sandbox(pod)->config->linux->cgroup_parent),
+                   *text = TEXT("usage_usec %i000000\n", seconds);
+
+        write_file(TEXT("%s/cpu.stat", cgroup), text);
+        write_file(TEXT("%s/%s/cpu.stat", cgroup, fake_container(TEXT("%s/app", pod))->id), text);
+}
+
+#define expect_cpu_time(route, pod, seconds)                           \
+        expect_sample(get(route), "container_cpu_usage_seconds_total", \
+                      "app\",namespace=\"default\",pod=\"" pod, seconds)
+
+static void test_resource_metrics_reuse_only_a_recent_reading_of_the_same_containers(void) {
+        start_agent("");
+        serve();
+        apply_pod("web", APP());
+        write_cpu_time("web", 1);
+        expect_cpu_time("/metrics/resource", "web", "1");
+        write_cpu_time("web", 2);
+        expect_cpu_time("/metrics/resource", "web", "2");
+
+        (void) get("/metrics/cadvisor");
+        write_cpu_time("web", 3);
+        run_for(9);
+        expect_cpu_time("/metrics/resource", "web", "2");
+        run_for(2);
+        expect_cpu_time("/metrics/resource", "web", "3");
+
+        (void) get("/metrics/cadvisor");
+        apply_pod("new", APP());
+        write_cpu_time("new", 4);
+        expect_cpu_time("/metrics/resource", "new", "4");
+        stop_serving();
+}
+
+static void test_interfaces_without_a_packet_are_left_out_except_eth0(void) {
+        _cleanup_(arena_done) Arena arena = {};
+        const Interfaces found = interfaces_parse(
+                &arena,
+                "Inter-|   Receive                                                |  Transmit\n"
+                " face |bytes    packets errs drop fifo frame compressed multicast|bytes    packets errs drop\n"
+                "    lo:      10       1    0    0    0     0          0         0       10       1    0    0    0     0       0          0\n"
+                " tunl0:       0       0    0    0    0     0          0         0        0       0    0    0    0     0       0          0\n"
+                "  eth0:       0       0    0    0    0     0          0         0        0       0    0    0    0     0       0          0\n"
+                "secondary-net-1:18446744073709551615 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16\n");
+        const uint64_t expected[TRAFFIC_COUNT] = { UINT64_MAX, 2, 3, 4, 9, 10, 11, 12 };
+
+        assert_int_equal(found.count, 2);
+        assert_string_equal(found.items[0].name, "eth0");
+        assert_string_equal(found.items[1].name, "secondary-net-1");
+        assert_memory_equal(found.items[1].of, expected, sizeof(expected));
+}
+
+static void test_gzip_is_only_for_clients_that_accept_it(void) {
+        const char *const accepting[] = { "gzip", "zstd, GZIP", "gzip;q=0.5, br;q=0", "gzip ,br;q=0" },
+                          *const others[] = {
+                                  NULL, "", ",", "identity", "gzip;q=0", "gzip; q=0.000", "x-gzip, gzipped"
+                          };
+
+        for (size_t i = 0; i < ELEMENTSOF(accepting); i++)
+                assert_true(gzip_is_accepted(accepting[i]));
+        for (size_t i = 0; i < ELEMENTSOF(others); i++)
+                assert_false(gzip_is_accepted(others[i]));
+}
+
 static void test_pods_have_the_metadata_of_the_api_server(void) {
         const json_t *pods;
 
@@ -340,6 +409,9 @@ int main(void) {
                 AGENT_TEST(test_hung_runtime_shows_in_the_listings),
                 AGENT_TEST(test_claim_has_one_series_while_it_is_mounted),
                 AGENT_TEST(test_cgroups_give_disk_io_psi_and_swap),
+                AGENT_TEST(test_resource_metrics_reuse_only_a_recent_reading_of_the_same_containers),
+                AGENT_TEST(test_interfaces_without_a_packet_are_left_out_except_eth0),
+                AGENT_TEST(test_gzip_is_only_for_clients_that_accept_it),
                 AGENT_TEST(test_pods_have_the_metadata_of_the_api_server),
         };
 

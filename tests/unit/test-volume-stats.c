@@ -26,11 +26,10 @@ FileSystem FAKE(file_system_read)(const char *path) {
 }
 
 static void on_read(void *userdata, const void *stats) {
-        size_t size;
-        Exposition exposition = { open_memstream(userdata, &size) };
+        Exposition exposition = {};
 
         expose_volume_stats(&exposition, stats);
-        assert_int_equal(fclose(exposition.out), 0);
+        *(char **) userdata = exposition_finish(&exposition);
 }
 
 /* Whether the dead claim has figures. The other always must. */
