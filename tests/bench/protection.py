@@ -2,6 +2,7 @@
 """How a service that stays within its request fares beside bad neighbours. Sizes are in MiB."""
 import collections
 import json
+import re
 import sys
 import time
 
@@ -41,9 +42,15 @@ def calm():
     return began, now()
 
 
-def refaulted(pod):
-    text = node.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*{pod.uid.replace('-', '_')}.slice/memory.stat || true")
-    return int(dict(map(str.split, text.splitlines())).get("workingset_refault_file", 0)) // 256
+def read_cgroup(pod, file):
+    return node.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*{pod.uid.replace('-', '_')}.slice/{file} || true")
+
+
+def harm(pod):
+    """So far: the MiB that it read back, and the seconds that it waited for the disk and for a CPU."""
+    refaults = dict(map(str.split, read_cgroup(pod, "memory.stat").splitlines())).get("workingset_refault_file", 0)
+    stalls = [re.search(r"total=(\d+)", read_cgroup(pod, f"{resource}.pressure")) for resource in ("io", "cpu")]
+    return [int(refaults) / 256, *[int(stall[1]) / 1e6 if stall else 0 for stall in stalls]]
 
 
 def play(load):
@@ -52,12 +59,13 @@ def play(load):
     ballast = available() - FILE - ROOM
     trial.hog("ballast", "hold", ballast, request=ballast + 10, priority="high")
     service = trial.hog("service", "serve", FILE, request=REQUEST, priority="high")
-    spans, before = [calm()], refaulted(service)
+    spans, before = [calm()], harm(service)
 
     began = now()
     neighbour = trial.start_hog("neighbour", *load, request=20)
     time.sleep(WATCH_SECONDS)
-    disturbed, dead, read_back = (began, now()), sorted(trial.dead()), refaulted(service) - before
+    disturbed, dead = (began, now()), sorted(trial.dead())
+    read_back, disk_wait, cpu_wait = (after - first for after, first in zip(harm(service), before))
     trial.namespace.kubectl("delete", "pod", neighbour.name)
     if "service" not in dead:
         time.sleep(CALM_SECONDS / 3)
@@ -66,8 +74,8 @@ def play(load):
     log = node.run(f"cut -d' ' -f4- /var/log/pods/*_{service.uid}/main/0.log || true")
     trial.namespace.kubectl("delete", "pods", "--all", "--timeout=600s", timeout=700)
     (usual, usual_p99), (rate, p99) = reads(log, *spans), reads(log, disturbed)
-    return [f"{rate / usual:.0%}" if usual else "?", f"{p99:.2g} ({usual_p99:.2g})",
-            "?" if "service" in dead else str(read_back), ", ".join(dead) or "none"]
+    harms = ["?"] * 3 if "service" in dead else [f"{read_back:.0f}", f"{disk_wait:.1f}", f"{cpu_wait:.1f}"]
+    return [f"{rate / usual:.0%}" if usual else "?", f"{p99:.2g} ({usual_p99:.2g})", *harms, ", ".join(dead) or "none"]
 
 
 def main(build, *setups):
@@ -78,7 +86,8 @@ def main(build, *setups):
         for name, load in NEIGHBOURS.items():
             rows.append([name, setup, *play(load)])
             print(json.dumps(rows[-1]), file=sys.stderr)
-    print("| Neighbour | Agent | Throughput | p99 (undisturbed), ms | Read back, MiB | Killed |\n" + "|---" * 6 + "|")
+    print("| Neighbour | Agent | Throughput | p99 (undisturbed), ms | Read back, MiB | Wait for the disk, s |",
+          "Wait for a CPU, s | Killed |\n" + "|---" * 8 + "|")
     for row in sorted(rows, key=lambda row: row[0]):
         print(f"| {' | '.join(row)} |")
 
