@@ -112,11 +112,11 @@ static void measure_cgroup(Snapshot *snapshot, CgroupSample *sample, int directo
                            int64_t node_swap_bytes) {
         /* While the node has nothing in swap, no cgroup has. */
         bool reads_swap = node_swap_bytes != 0 && sample->level != LEVEL_NODE;
-        UsageFiles files =
+        UsageFlags flags =
                 (reads_swap ? USAGE_SWAP : 0) | (snapshot->details & DETAIL_LIMITS ? USAGE_LIMITS : 0);
 
-        sample->usage = sample->level == LEVEL_CONTAINER ? usage_read_container(directory, files)
-                                                         : usage_read(directory, files);
+        sample->usage = sample->level == LEVEL_CONTAINER ? usage_read_container(directory, flags)
+                                                         : usage_read(directory, flags);
         if (!reads_swap)
                 sample->usage.of[METRIC_SWAP] = node_swap_bytes;
         sample->is_measured = sample->usage.of[METRIC_CPU] >= 0 && sample->usage.of[METRIC_WORKING_SET] >= 0;

@@ -92,7 +92,7 @@ static void read_memory(int directory, int64_t *of) {
                 of[METRIC_RSS] < 0 ? -1 : MAX(of[METRIC_MEMORY] - keyed(&file, "inactive_file"), 0);
 }
 
-Usage usage_read(int directory, UsageFiles files) {
+Usage usage_read(int directory, UsageFlags flags) {
         Usage usage;
         FileText file;
 
@@ -100,9 +100,9 @@ Usage usage_read(int directory, UsageFiles files) {
                 usage.of[metric] = -1;
         read_cpu(directory, usage.of);
         read_memory(directory, usage.of);
-        if (files & USAGE_SWAP)
+        if (flags & USAGE_SWAP)
                 usage.of[METRIC_SWAP] = read_number(directory, "memory.swap.current");
-        if (!(files & USAGE_LIMITS))
+        if (!(flags & USAGE_LIMITS))
                 return usage;
 
         read_cpu_limit(directory, usage.of);
@@ -114,14 +114,14 @@ Usage usage_read(int directory, UsageFiles files) {
 }
 
 /* The scope's own use still counts, because a container might make such a cgroup itself. */
-Usage usage_read_container(int directory, UsageFiles files) {
+Usage usage_read_container(int directory, UsageFlags flags) {
         static const Metric cpu_limit[] = { METRIC_QUOTA, METRIC_PERIOD, METRIC_THROTTLED, METRIC_PERIODS,
                                             METRIC_THROTTLED_PERIODS };
         _cleanup_close_ int below =
-                directory < 0 || !(files & USAGE_LIMITS)
+                directory < 0 || !(flags & USAGE_LIMITS)
                         ? -EBADF
                         : openat(directory, "container", O_PATH | O_DIRECTORY | O_CLOEXEC);
-        Usage usage = usage_read(directory, files), inner;
+        Usage usage = usage_read(directory, flags), inner;
         int64_t inner_limit = read_number(below, "memory.max");
 
         if (inner_limit < 0)

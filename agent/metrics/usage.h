@@ -38,19 +38,19 @@ typedef struct Usage {
 } Usage;
 
 /* The files that usage_read() reads only on request. */
-typedef enum UsageFiles {
+typedef enum UsageFlags {
         USAGE_SWAP = 1 << 0,
         USAGE_LIMITS = 1 << 1, /* the limits, the OOM kills and the tasks */
-} UsageFiles;
+} UsageFlags;
 
 /* Opens a cgroup's directory for the functions below, which also take the error that this may return. A
  * scrape reads thousands of files, so the path of each cgroup is resolved only once. */
 int usage_open(const CgroupPath *path);
 
-Usage usage_read(int directory, UsageFiles files);
+Usage usage_read(int directory, UsageFlags flags);
 
 /* Like usage_read(), but also finds the limits where crun puts them, one cgroup further down. */
-Usage usage_read_container(int directory, UsageFiles files);
+Usage usage_read_container(int directory, UsageFlags flags);
 
 /* The root cgroup has no memory.swap.current. Negative on failure. */
 int64_t usage_read_node_swap(void);
