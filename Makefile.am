@@ -1159,6 +1159,7 @@ UNIT_TESTS = \
 	tests/unit/test-fit \
 	tests/unit/test-flags \
 	tests/unit/test-grpc \
+	tests/unit/test-handler-http \
 	tests/unit/test-handler-runner \
 	tests/unit/test-history \
 	tests/unit/test-host-command \
@@ -1242,6 +1243,10 @@ UNIT_TESTS = \
 tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor/checks.c tools/keelctl/doctor/flags.c
 tests_unit_test_small_node_SOURCES = tests/unit/test-small-node.c tools/keelctl/small-node/containerd-config.c \
 	tools/keelctl/output.c
+# The scene replaces getaddrinfo(), so it stays out of libtest.a.
+HANDLER_SCENE = tests/unit/handler-scene.c tests/unit/handler-scene.h
+tests_unit_test_handler_http_SOURCES = tests/unit/test-handler-http.c $(HANDLER_SCENE)
+tests_unit_test_handler_runner_SOURCES = tests/unit/test-handler-runner.c $(HANDLER_SCENE)
 tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=reallocarray,--wrap=strdup,--wrap=strndup,--wrap=vasprintf,--wrap=open_memstream
 tests_unit_test_grpc_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=nghttp2_session_client_new
