@@ -229,17 +229,28 @@ static int queue_response(HttpRequest *request, unsigned code, const char *conte
         return queued ? 0 : -ENOMEM;
 }
 
-/* Takes over the text, which may be NULL. */
-static int reply(HttpRequest *request, unsigned code, const char *content_type, char *text) {
-        struct MHD_Response *response =
-                text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL;
+/* Takes over the body. encoding is the Content-Encoding, or NULL for none. */
+static int reply_encoded(HttpRequest *request, unsigned code, const char *content_type, const char *encoding,
+                         void *body, size_t size) {
+        struct MHD_Response *response = MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
 
         if (!response) {
-                free(text);
+                free(body);
                 return -ENOMEM;
         }
-        expect_work(request->server, strlen(text));
+        if (encoding &&
+            MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, encoding) != MHD_YES) {
+                MHD_destroy_response(response);
+                return -ENOMEM;
+        }
+        expect_work(request->server, size);
         return queue_response(request, code, content_type, response);
+}
+
+/* Takes over the text, which may be NULL. */
+static int reply(HttpRequest *request, unsigned code, const char *content_type, char *text) {
+        return text ? reply_encoded(request, code, content_type, /* encoding= */ NULL, text, strlen(text))
+                    : -ENOMEM;
 }
 
 static char *dump(json_t *body) {
@@ -255,7 +266,6 @@ int http_reply_text(HttpRequest *request, const char *content_type, char *body) 
 }
 
 int http_reply_compressed(HttpRequest *request, const char *content_type, char *body) {
-        struct MHD_Response *response;
         void *compressed = NULL;
         size_t size;
 
@@ -264,18 +274,7 @@ int http_reply_compressed(HttpRequest *request, const char *content_type, char *
         if (!compressed)
                 return http_reply_text(request, content_type, body);
         free(body);
-
-        response = MHD_create_response_from_buffer(size, compressed, MHD_RESPMEM_MUST_FREE);
-        if (!response) {
-                free(compressed);
-                return -ENOMEM;
-        }
-        if (MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip") != MHD_YES) {
-                MHD_destroy_response(response);
-                return -ENOMEM;
-        }
-        expect_work(request->server, size);
-        return queue_response(request, MHD_HTTP_OK, content_type, response);
+        return reply_encoded(request, MHD_HTTP_OK, content_type, "gzip", compressed, size);
 }
 
 int http_reply_json(HttpRequest *request, json_t *body) {
