@@ -51,11 +51,14 @@ Interfaces interfaces_parse(Arena *arena, const char *text) {
                 COLUMNS = 8,
                 COUNTERS = TRAFFIC_SENT_BYTES
         };
-        Interface found[INTERFACES_MAX];
-        Interfaces result = {};
-        size_t count = 0;
+        Interfaces found = {};
+        size_t capacity = 0;
 
-        for (char *colon; count < INTERFACES_MAX && (colon = strchr(text, ':'));) {
+        for (const char *c = text; *c && capacity < INTERFACES_MAX; c++)
+                capacity += *c == ':';
+        found.items = arena_new(arena, Interface, capacity);
+
+        for (char *colon; found.items && found.count < capacity && (colon = strchr(text, ':'));) {
                 const char *name = colon;
                 char *end = colon + 1;
                 Interface interface = {};
@@ -75,13 +78,9 @@ Interfaces interfaces_parse(Arena *arena, const char *text) {
                      interface.of[TRAFFIC_SENT_PACKETS] == 0))
                         continue;
                 interface.name = strempty(arena_printf(arena, "%.*s", (int) (colon - name), name));
-                found[count++] = interface;
+                found.items[found.count++] = interface;
         }
-
-        result.items = arena_new(arena, Interface, count);
-        for (; result.items && result.count < count; result.count++)
-                result.items[result.count] = found[result.count];
-        return result;
+        return found;
 }
 
 /* A netlink socket in each pod's namespace would cost several times as much as this file. */
