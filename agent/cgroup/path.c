@@ -97,7 +97,28 @@ bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name) {
 }
 
 int cgroup_list_children(const CgroupPath *path, Names *ret) {
-        return directory_list_subdirectories(FILE_PATH(CGROUP_MOUNT "%s", path->text), ret);
+        const FilePath directory = file_path(CGROUP_MOUNT "%s", path->text);
+        struct stat st;
+
+        /* A directory has a link for each subdirectory, and two more. Asking for that number costs much less
+         * than listing a cgroup's files. */
+        if (stat(directory.text, &st) == 0 && st.st_nlink == 2) {
+                *ret = (Names){};
+                return 0;
+        }
+        return directory_list_subdirectories(directory.text, ret);
+}
+
+int cgroup_find_container(const CgroupPath *pod, const char *id, CgroupPath *ret) {
+        _cleanup_(names_done) Names names = {};
+        int r = cgroup_list_children(pod, &names);
+
+        if (r < 0)
+                return r;
+        FOREACH_ITEM(name, names)
+                if (cgroup_name_is_container(*name, id))
+                        return TEXT_FORMAT(ret->text, "%s/%s", pod->text, *name);
+        return -ENOENT;
 }
 
 int cgroup_open(const CgroupPath *path, const char *file, int flags) {

@@ -43,6 +43,9 @@ uint64_t cgroup_id(const CgroupPath *path);
 /* The names of the cgroups directly below this one. A missing cgroup has none. */
 int cgroup_list_children(const CgroupPath *path, Names *ret);
 
+/* Finds the cgroup of the container with this id among the children of a pod's. -ENOENT if it has none. */
+int cgroup_find_container(const CgroupPath *pod, const char *id, CgroupPath *ret);
+
 /* These act on one of a cgroup's files. cgroup_read_int64() fails for "max", and then leaves *ret alone. */
 int cgroup_open(const CgroupPath *path, const char *file, int flags);
 int cgroup_read_int64(const CgroupPath *path, const char *file, int64_t *ret);

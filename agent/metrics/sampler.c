@@ -44,7 +44,6 @@ static int measure(void *userdata, Error *error) {
 
 static void begin(Sampler *sampler) {
         unsigned details = 0;
-        Snapshot *fresh;
 
         for (SampleRequest *request; (request = LIST_FIRST(&sampler->waiting));) {
                 details |= request->details;
@@ -52,18 +51,16 @@ static void begin(Sampler *sampler) {
                 LIST_INSERT_HEAD(&sampler->served, request, requests);
         }
 
-        fresh = snapshot_new(sampler->view, details);
-        if (details == 0 && fresh && sampler->snapshot &&
-            snapshot_has_same_containers(fresh, sampler->snapshot)) {
-                snapshot_free(fresh);
+        if (details == 0 && sampler->snapshot &&
+            sampler->snapshot->containers_hash == pods_hash_containers(sampler->view->pods)) {
                 timer_set(&sampler->next, 0);
                 return;
         }
 
         snapshot_free(sampler->snapshot);
-        sampler->snapshot = fresh;
+        sampler->snapshot = snapshot_new(sampler->view, details);
         sampler->reusable_until = details != 0 ? clock_monotonic() + REUSE_USEC : 0;
-        if (!fresh ||
+        if (!sampler->snapshot ||
             work_start(sampler->view->node->event, measure, on_measured, sampler, &sampler->work) < 0)
                 on_measured(sampler, -ENOMEM, NULL);
 }

@@ -45,7 +45,8 @@ static void add_pod(Snapshot *snapshot, const NodeView *view, const PodView *pod
 }
 
 Snapshot *snapshot_new(const NodeView *view, unsigned details) {
-        Snapshot *snapshot = NEW(Snapshot, .details = details, .machine = *view->node->machine);
+        Snapshot *snapshot = NEW(Snapshot, .details = details, .machine = *view->node->machine,
+                                 .containers_hash = pods_hash_containers(view->pods));
         usec_t booted = clock_realtime() - clock_monotonic();
         size_t capacity = 2;
 
@@ -72,22 +73,11 @@ Snapshot *snapshot_new(const NodeView *view, unsigned details) {
         return snapshot->arena.exhausted ? snapshot_free(snapshot) : snapshot;
 }
 
-bool snapshot_has_same_containers(const Snapshot *a, const Snapshot *b) {
-        if (a->samples.count != b->samples.count)
-                return false;
-        for (size_t i = 0; i < a->samples.count; i++)
-                if (!streq(strempty(a->samples.items[i].uid), strempty(b->samples.items[i].uid)) ||
-                    !streq(strempty(a->samples.items[i].id), strempty(b->samples.items[i].id)))
-                        return false;
-        return true;
-}
-
 /* Opens a container's cgroup, which is a child of its pod's. Listing those children is slow. So this first
  * tries the name that the previous container's cgroup would have with this container's id. */
 static int open_container(CgroupSample *container, int pod_directory, const CgroupSample *previous) {
         const char *like = previous ? basename(previous->cgroup.text) : NULL,
                    *id = like ? strstr(like, previous->id) : NULL;
-        _cleanup_(names_done) Names names = {};
         const CgroupPath pod = container->cgroup;
 
         if (id && container->id &&
@@ -100,12 +90,8 @@ static int open_container(CgroupSample *container, int pod_directory, const Cgro
                         return fd;
         }
 
-        (void) cgroup_list_children(&pod, &names);
-        FOREACH_ITEM(name, names)
-                if (cgroup_name_is_container(*name, container->id))
-                        return TEXT_FORMAT(container->cgroup.text, "%s/%s", pod.text, *name)
-                                       ?: usage_open(&container->cgroup);
-        return -ENOENT;
+        return cgroup_find_container(&pod, container->id, &container->cgroup)
+                       ?: usage_open(&container->cgroup);
 }
 
 static void measure_cgroup(Snapshot *snapshot, CgroupSample *sample, int directory,

@@ -49,6 +49,7 @@ typedef struct Snapshot {
         const char *node_name, *root_dir;
         Machine machine;
         ARRAY(CgroupSample) samples; /* the node first, and each pod before its containers */
+        uint32_t containers_hash;    /* see pods_hash_containers() */
 
         usec_t time;     /* realtime */
         FileSystem disk; /* the one that holds root_dir */
@@ -59,9 +60,6 @@ typedef struct Snapshot {
 /* Lists the pods and containers to measure. NULL when out of memory. */
 Snapshot *snapshot_new(const NodeView *view, unsigned details);
 Snapshot *snapshot_free(Snapshot *snapshot);
-
-/* Whether both list the same pods, sandboxes and running containers. */
-bool snapshot_has_same_containers(const Snapshot *a, const Snapshot *b);
 
 /* A WorkFunction that fills in the snapshot given as userdata. */
 int snapshot_measure(void *userdata, Error *error);

@@ -34,3 +34,7 @@ typedef struct NodeView {
 
 /* The pod's addresses, or the node's with hostNetwork. The one of the node's family comes first. */
 IpPair pod_ips(const PodState *pod, const Node *node);
+
+/* Hashes the pods that have a cgroup, their sandboxes and their running containers. A reading of the cgroups
+ * is out of date once this changes. */
+uint32_t pods_hash_containers(const PodList *pods);

@@ -69,22 +69,9 @@ static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
-/* -ENOENT if the run has no cgroup. */
-static int find_run_cgroup(const Pod *pod, const Run *run, CgroupPath *ret) {
-        _cleanup_(names_done) Names names = {};
-        int r = cgroup_list_children(&pod->record.cgroup, &names);
-
-        if (r < 0)
-                return r;
-        FOREACH_ITEM(name, names)
-                if (cgroup_name_is_container(*name, run->id))
-                        return TEXT_FORMAT(ret->text, "%s/%s", pod->record.cgroup.text, *name);
-        return -ENOENT;
-}
-
 static bool cgroup_has_processes(const Pod *pod, const Run *run) {
         CgroupPath cgroup;
-        int r = find_run_cgroup(pod, run, &cgroup);
+        int r = cgroup_find_container(&pod->record.cgroup, run->id, &cgroup);
 
         return r < 0 ? r != -ENOENT : cgroupfs_is_populated(&cgroup);
 }
@@ -94,7 +81,8 @@ void container_kill_if_exited(const Container *container) {
         CgroupPath cgroup;
 
         if (run->state != RUN_EXITED || isempty(run->id) || !pod_has_record(container->pod) ||
-            find_run_cgroup(container->pod, run, &cgroup) < 0 || !cgroupfs_is_populated(&cgroup))
+            cgroup_find_container(&container->pod->record.cgroup, run->id, &cgroup) < 0 ||
+            !cgroupfs_is_populated(&cgroup))
                 return;
 
         container_log(container, LOG_WARNING,

@@ -81,16 +81,11 @@ int step_update_spec(Pod *pod) {
 }
 
 static int64_t container_memory_usage(const Pod *pod, const Run *run) {
-        _cleanup_(names_done) Names names = {};
-        int64_t bytes = 0;
-        CgroupPath child;
+        CgroupPath cgroup;
 
-        (void) cgroup_list_children(&pod->record.cgroup, &names);
-        FOREACH_ITEM(name, names)
-                if (cgroup_name_is_container(*name, run->id) &&
-                    TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) >= 0)
-                        bytes = MAX(bytes, cgroup_memory_use(&child).unreclaimable_bytes);
-        return bytes;
+        return cgroup_find_container(&pod->record.cgroup, run->id, &cgroup) < 0
+                       ? 0
+                       : cgroup_memory_use(&cgroup).unreclaimable_bytes;
 }
 
 static void resize_failed(Pod *pod, const char *problem, bool is_below_usage) {

@@ -14,7 +14,7 @@ typedef struct VolumeStats VolumeStats;
 /* The overheads that /metrics showed last. */
 typedef struct OverheadCache {
         json_t *report;
-        uint32_t containers_hash;
+        uint32_t containers_hash; /* see pods_hash_containers() */
         usec_t expires;
 } OverheadCache;
 

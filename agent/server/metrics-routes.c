@@ -167,12 +167,7 @@ static bool is_superseded(const json_t *entries, size_t index) {
 static const json_t *recent_overheads(const ServerContext *server) {
         OverheadCache *cache = server->overheads;
         usec_t now = clock_monotonic();
-        uint32_t hash = 0;
-
-        FOREACH_POD_VIEW(pod, server->view->pods)
-                FOREACH_ITEM(container, pod->state->containers)
-                        if (container->current.state == RUN_RUNNING)
-                                hash = text_fnv1a(hash, strempty(container->current.id));
+        uint32_t hash = pods_hash_containers(server->view->pods);
 
         if (!cache->report || hash != cache->containers_hash || now >= cache->expires) {
                 json_decref(cache->report);

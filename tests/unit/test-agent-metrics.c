@@ -332,6 +332,30 @@ static void test_resource_metrics_reuse_only_a_recent_reading_of_the_same_contai
         stop_serving();
 }
 
+static void test_overheads_are_measured_again_after_a_minute_or_with_other_containers(void) {
+        const char *const family = "keelet_overhead_measured_memory_bytes", *cgroup;
+
+        start_agent("");
+        serve();
+        apply_file("class", RUNTIME_CLASS("boxed", "handler: runc"));
+        apply_pod("web", "runtimeClassName: boxed, " APP());
+        cgroup = fake_sandbox("web")->config->linux->cgroup_parent;
+        fake_cgroup(cgroup)->anon_bytes = MIB;
+        run_for(1);
+        expect_sample(get("/metrics"), family, "boxed", "1048576");
+
+        fake_cgroup(cgroup)->anon_bytes = 2 * MIB;
+        run_for(59);
+        expect_sample(get("/metrics"), family, "boxed", "1048576");
+        run_for(2);
+        expect_sample(get("/metrics"), family, "boxed", "2097152");
+
+        fake_cgroup(cgroup)->anon_bytes = 3 * MIB;
+        apply_pod("new", APP());
+        expect_sample(get("/metrics"), family, "boxed", "3145728");
+        stop_serving();
+}
+
 static void test_interfaces_without_a_packet_are_left_out_except_eth0(void) {
         _cleanup_(arena_done) Arena arena = {};
         const Interfaces found = interfaces_parse(
@@ -410,6 +434,7 @@ int main(void) {
                 AGENT_TEST(test_claim_has_one_series_while_it_is_mounted),
                 AGENT_TEST(test_cgroups_give_disk_io_psi_and_swap),
                 AGENT_TEST(test_resource_metrics_reuse_only_a_recent_reading_of_the_same_containers),
+                AGENT_TEST(test_overheads_are_measured_again_after_a_minute_or_with_other_containers),
                 AGENT_TEST(test_interfaces_without_a_packet_are_left_out_except_eth0),
                 AGENT_TEST(test_gzip_is_only_for_clients_that_accept_it),
                 AGENT_TEST(test_pods_have_the_metadata_of_the_api_server),
