@@ -89,12 +89,10 @@ int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *r
 /* The coarsest timestamps, FAT's, have steps of two seconds. */
 #define TIMESTAMP_STEP_SECONDS 2
 
-FileVersion file_version(const char *path, time_t now) {
-        struct stat st;
-
-        if (stat(path, &st) < 0 || st.st_ctim.tv_sec + TIMESTAMP_STEP_SECONDS >= now)
+FileVersion file_version(const struct stat *st, time_t now) {
+        if (st->st_ctim.tv_sec + TIMESTAMP_STEP_SECONDS >= now)
                 return (FileVersion){};
-        return (FileVersion){ st.st_dev, st.st_ino, st.st_size, st.st_ctim };
+        return (FileVersion){ st->st_dev, st->st_ino, st->st_size, st->st_ctim };
 }
 
 bool file_versions_equal(const FileVersion *a, const FileVersion *b) {

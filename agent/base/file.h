@@ -4,7 +4,7 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/macro.h"
 
@@ -34,9 +34,9 @@ typedef struct FileVersion {
         struct timespec changed;
 } FileVersion;
 
-/* Zeroed if the file changed so recently that another write could leave the same timestamp. Take it before
- * reading the file. "now" is wall-clock time. */
-FileVersion file_version(const char *path, time_t now);
+/* Zeroed if the file changed so recently that another write could leave the same timestamp. Call stat()
+ * before reading the file. "now" is the wall-clock time before that call. */
+FileVersion file_version(const struct stat *st, time_t now);
 bool file_versions_equal(const FileVersion *a, const FileVersion *b);
 
 /* Like file_read(), for an open descriptor of any type. */

@@ -14,4 +14,8 @@ int text_map_add(TextMap *map, const char *key, const void *value);
 /* NULL if the key is not there. */
 void *text_map_get(const TextMap *map, const char *key);
 
+static inline bool text_map_is_empty(const TextMap *map) {
+        return !map->root;
+}
+
 void text_map_done(TextMap *map);

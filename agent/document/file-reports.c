@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "document/file-reports.h"
 
-#include <sys/stat.h>
+#include "base/clock.h"
 
 void file_reports_done(FileReports *reports) {
         FOREACH_ITEM(report, *reports) {
@@ -28,24 +28,35 @@ FileReport *file_reports_add(FileReports *reports, const char *path) {
         return report;
 }
 
+static int add_listed(FileReports *reports, const char *path, const char *skipped, time_t now) {
+        FileReport *report = file_reports_add(reports, path);
+        struct stat st;
+
+        if (!report)
+                return -ENOMEM;
+        report->skipped = skipped;
+        if (stat(path, &st) < 0)
+                return 0;
+
+        report->version = file_version(&st, now);
+        if (S_ISDIR(st.st_mode))
+                report->skipped = "a directory";
+        return 0;
+}
+
 static int list(const char *path, FileReports *reports) {
         _cleanup_(names_done) Names names = {};
         const char *separator = endswith(path, "/") ? "" : "/";
+        time_t now = clock_realtime() / USEC_PER_SEC;
         int r = directory_list(path, &names);
 
         if (r == -ENOTDIR)
-                return file_reports_add(reports, path) ? 0 : -ENOMEM;
+                return add_listed(reports, path, /* skipped= */ NULL, now);
 
-        FOREACH_ITEM(name, names) {
-                FileReport *report = file_reports_add(reports, FILE_PATH("%s%s%s", path, separator, *name));
-                struct stat st;
-
-                if (!report)
-                        return -ENOMEM;
-                report->skipped = stat(report->path, &st) == 0 && S_ISDIR(st.st_mode)
-                                          ? "a directory"
-                                          : document_name_skip_reason(*name);
-        }
+        FOREACH_ITEM(name, names)
+                r = r
+                            ?: add_listed(reports, FILE_PATH("%s%s%s", path, separator, *name),
+                                          document_name_skip_reason(*name), now);
         return r;
 }
 

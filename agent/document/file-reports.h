@@ -8,6 +8,7 @@
 typedef struct FileReport {
         char *path;
         const char *skipped; /* why the file is not read, or NULL */
+        FileVersion version; /* when the file was listed */
         Problems problems;
 } FileReport;
 typedef ARRAY(FileReport) FileReports;

@@ -202,7 +202,7 @@ static bool is_unchanged(const SourceFile *file, const FileVersion *version) {
 }
 
 static void read_file(SourceFile *file, Scan *scan) {
-        const FileVersion version = file_version(file->path, clock_realtime() / USEC_PER_SEC);
+        const FileVersion version = file->report->version;
         _cleanup_(text_done) Text text = {};
         int r;
 

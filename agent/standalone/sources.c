@@ -103,22 +103,48 @@ static void drop_moved_pods(const TextMap *holders, SourceFile *file) {
         pods->count = kept;
 }
 
-static int choose_pods(Sources *sources) {
+typedef struct PodDefinition {
+        const SourceFile *file;
+        PodSpec *spec;
+        Precedence precedence;
+} PodDefinition;
+typedef ARRAY(PodDefinition) PodDefinitions;
+
+static void pod_definitions_done(PodDefinitions *definitions) {
+        free(definitions->items);
+}
+
+static int list_pod_definitions(const Sources *sources, PodDefinitions *definitions) {
         _cleanup_(text_map_done) TextMap wanted_before = {};
+
+        FOREACH_ITEM(spec, sources->wanted)
+                if (pod_index_add(&wanted_before, *spec, *spec) < 0)
+                        return -ENOMEM;
+
+        FOREACH_SOURCE_FILE(file, sources)
+                FOREACH_ITEM(spec, file->content.pods) {
+                        const PodDefinition definition = { file, *spec,
+                                                           pod_precedence(&wanted_before, file, *spec) };
+
+                        if (!ARRAY_PUSH(*definitions, definition))
+                                return -ENOMEM;
+                }
+        return 0;
+}
+
+static int choose_pods(Sources *sources) {
+        _cleanup_(pod_definitions_done) PodDefinitions definitions = {};
         _cleanup_(text_map_done) TextMap holders = {}; /* to the SourceFile of each wanted pod */
         _cleanup_(pod_spec_list_done) PodSpecList wanted = {};
         PodSpecList before = sources->wanted;
 
-        FOREACH_ITEM(spec, before)
-                if (pod_index_add(&wanted_before, *spec, *spec) < 0)
-                        return -ENOMEM;
-
+        if (list_pod_definitions(sources, &definitions) < 0)
+                return -ENOMEM;
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
-                FOREACH_SOURCE_FILE(file, sources)
-                        FOREACH_ITEM(spec, file->content.pods)
-                                if (pod_precedence(&wanted_before, file, *spec) == precedence &&
-                                    add_pod(&wanted, &holders, file, *spec) < 0)
-                                        return -ENOMEM;
+                FOREACH_ITEM(definition, definitions)
+                        if (definition->precedence == precedence &&
+                            add_pod(&wanted, &holders, definition->file, definition->spec) < 0)
+                                return -ENOMEM;
 
         FOREACH_SOURCE_FILE(file, sources)
                 if (file->absence != MISSING_NONE)

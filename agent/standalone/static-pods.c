@@ -205,13 +205,13 @@ static void enqueue(Pod *pod, const Pod *old) {
 }
 
 typedef struct PodDiff {
-        TextMap unchanged;   /* the pods that still match their manifests, by static_pod_key() */
-        TextMap by_name;     /* all pods, by name and by UID */
-        PodSpecList missing; /* the admitted specs that need a new pod */
+        PodSpecList unmatched; /* the wanted specs that no pod has */
+        TextMap by_name;       /* all pods, by name and by UID; empty if no spec is unmatched */
+        PodSpecList missing;   /* the admitted specs that need a new pod */
 } PodDiff;
 
 static void diff_done(PodDiff *diff) {
-        text_map_done(&diff->unchanged);
+        pod_spec_list_done(&diff->unmatched);
         text_map_done(&diff->by_name);
         pod_spec_list_done(&diff->missing);
 }
@@ -251,7 +251,7 @@ static int update_in_place(Pod *pod, const PodSpec *wanted) {
         return 0;
 }
 
-/* Marks the pods whose manifests have not changed, apart from metadata. */
+/* Marks the pods whose manifests have not changed, apart from metadata, and lists the other specs. */
 static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList *wanted) {
         _cleanup_(text_map_done) TextMap present = {};
 
@@ -265,16 +265,18 @@ static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList 
         }
 
         FOREACH_ITEM(spec, *wanted) {
-                FieldPath key = static_pod_key(*spec);
-                Pod *pod = text_map_get(&present, key.text);
+                Pod *pod = text_map_get(&present, static_pod_key(*spec).text);
                 int r = pod ? is_same_pod(pod, *spec) : 0;
+                bool is_matched = false;
 
                 if (r > 0) {
                         static_pod(pod)->is_wanted = true;
                         static_pod_clear_edit(pod);
                         r = update_in_place(pod, *spec) ?: static_pod_readmit_if_changed(pod, *spec);
-                        r = r ?: text_map_add(&diff->unchanged, key.text, pod);
+                        is_matched = is_live_static_pod(pod); /* readmission may have deleted it */
                 }
+                if (r >= 0 && !is_matched)
+                        r = pod_spec_list_add(&diff->unmatched, *spec);
                 if (r < 0)
                         return r;
         }
@@ -283,11 +285,12 @@ static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList 
 
 /* Marks the pods that stay, and lists what is missing. */
 static int compare(PodDiff *diff, const Standalone *owner) {
-        const PodSpecList *wanted = &owner->sources.wanted;
         const PodList *pods = owner->pods;
 
-        if (mark_unchanged(diff, pods, wanted) < 0)
+        if (mark_unchanged(diff, pods, &owner->sources.wanted) < 0)
                 return -ENOMEM;
+        if (diff->unmatched.count == 0)
+                return 0;
 
         /* If two pods share a name, an edit replaces the one that is not deleted yet, so that one is indexed
          * first. */
@@ -297,14 +300,11 @@ static int compare(PodDiff *diff, const Standalone *owner) {
                             pod_index_add(&diff->by_name, pod->record.spec, pod) < 0)
                                 return -ENOMEM;
 
-        FOREACH_ITEM(spec, *wanted) {
-                _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
-                Pod *pod = text_map_get(&diff->unchanged, static_pod_key(*spec).text);
+        FOREACH_ITEM(spec, diff->unmatched) {
+                _cleanup_(pod_spec_unrefp) PodSpec *admitted = static_pod_admit(owner, *spec);
+                Pod *pod;
                 int r;
 
-                if (pod && is_live_static_pod(pod))
-                        continue;
-                admitted = static_pod_admit(owner, *spec);
                 if (!admitted)
                         return -ENOMEM;
                 pod = pod_index_find(&diff->by_name, admitted);

@@ -63,8 +63,12 @@ int pod_index_add(TextMap *index, const PodSpec *spec, const void *value) {
 }
 
 void *pod_index_find(const TextMap *index, const PodSpec *spec) {
-        void *value = text_map_get(index, metadata_key(&spec->metadata).text);
+        void *value;
 
+        if (text_map_is_empty(index))
+                return NULL;
+
+        value = text_map_get(index, metadata_key(&spec->metadata).text);
         if (!value && spec->origin.file)
                 value = text_map_get(index, static_pod_key(spec).text);
         return value ?: text_map_get(index, strempty(spec->metadata.uid));
