@@ -22,18 +22,21 @@ def now():
 
 
 def reads(log, *spans):
-    """How many reads a second the service made in those spans of time, and their p99 in milliseconds."""
-    latencies = collections.Counter()
-    for second, *counts in (line.split() for line in log.splitlines() if line[:1].isdigit()):
+    """The service's reads in those spans of time: how many a second, their speed over that of its reads from a
+    memfd, and their p99 in milliseconds."""
+    latencies, file_nsec, memfd_nsec = collections.Counter(), 0, 0
+    for second, file, memfd, *counts in (line.split() for line in log.splitlines() if line[:1].isdigit()):
         if any(first < int(second) <= last for first, last in spans):
             latencies.update({int(usec): int(count) for usec, count in (pair.split(":") for pair in counts)})
+            file_nsec += int(file)
+            memfd_nsec += int(memfd)
 
     total, seen = latencies.total(), 0
     for usec in sorted(latencies):
         seen += latencies[usec]
         if seen >= 0.99 * total:
-            return total / sum(last - first for first, last in spans), usec / 1000
-    return 0, 0
+            return total / sum(last - first for first, last in spans), 3 * memfd_nsec / file_nsec, usec / 1000
+    return 0, 0, 0
 
 
 def calm():
@@ -58,7 +61,7 @@ def play(load):
     trial = Trial()
     ballast = available() - FILE - ROOM
     trial.hog("ballast", "hold", ballast, request=ballast + 10, priority="high")
-    service = trial.hog("service", "serve", FILE, request=REQUEST, priority="high")
+    service = trial.hog("service", "serve", FILE, request=REQUEST, cpus=1, priority="high")
     spans, before = [calm()], harm(service)
 
     began = now()
@@ -73,9 +76,10 @@ def play(load):
 
     log = node.run(f"cut -d' ' -f4- /var/log/pods/*_{service.uid}/main/0.log || true")
     trial.namespace.kubectl("delete", "pods", "--all", "--timeout=600s", timeout=700)
-    (usual, usual_p99), (rate, p99) = reads(log, *spans), reads(log, disturbed)
+    (usual_rate, usual_speed, usual_p99), (rate, speed, p99) = reads(log, *spans), reads(log, disturbed)
     harms = ["?"] * 3 if "service" in dead else [f"{read_back:.0f}", f"{disk_wait:.1f}", f"{cpu_wait:.1f}"]
-    return [f"{rate / usual:.0%}" if usual else "?", f"{p99:.2g} ({usual_p99:.2g})", *harms, ", ".join(dead) or "none"]
+    shares = [f"{rate / usual_rate:.0%}", f"{speed / usual_speed:.0%}"] if usual_rate else ["?"] * 2
+    return [*shares, f"{p99:.2g} ({usual_p99:.2g})", *harms, ", ".join(dead) or "none"]
 
 
 def main(build, *setups):
@@ -86,8 +90,8 @@ def main(build, *setups):
         for name, load in NEIGHBOURS.items():
             rows.append([name, setup, *play(load)])
             print(json.dumps(rows[-1]), file=sys.stderr)
-    print("| Neighbour | Agent | Throughput | p99 (undisturbed), ms | Read back, MiB | Wait for the disk, s |",
-          "Wait for a CPU, s | Killed |\n" + "|---" * 8 + "|")
+    print("| Neighbour | Agent | Throughput | At equal CPU | p99 (undisturbed), ms | Read back, MiB |",
+          "Wait for the disk, s | Wait for a CPU, s | Killed |\n" + "|---" * 9 + "|")
     for row in sorted(rows, key=lambda row: row[0]):
         print(f"| {' | '.join(row)} |")
 

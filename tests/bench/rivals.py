@@ -68,11 +68,13 @@ class Trial:
         self.namespace = kube.Namespace("rivals")
         self.began = node.run("sync; echo 1 >/proc/sys/vm/drop_caches; date +%s").strip()
 
-    def start_hog(self, name, *arguments, request=None, limit=None, priority="low"):
+    def start_hog(self, name, *arguments, request=None, limit=None, cpus=0, priority="low"):
+        resources = {key: {"memory": f"{mib}Mi"} for key, mib in (("requests", request), ("limits", limit)) if mib}
+        if cpus:
+            resources.setdefault("requests", {})["cpu"] = str(cpus)
         main = kube.container(
             command=["hog", *map(str, arguments)] + (["/data/f"] if arguments[0] in ("scan", "serve") else []),
-            resources={key: {"memory": f"{mib}Mi"} for key, mib in (("requests", request), ("limits", limit)) if mib},
-            volumeMounts=kube.mounts("data"))
+            resources=resources, volumeMounts=kube.mounts("data"))
         return self.namespace.add_pod(name, main, on=node, priorityClassName=priority, restartPolicy="Never",
                                       volumes=[{"name": "data"}], tolerations=[{"operator": "Exists"}])
 

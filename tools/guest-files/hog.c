@@ -6,9 +6,9 @@
  *   hog grow [MIB_PER_S]      never stop taking it; flat out unless a rate is given
  *   hog scan MIB PASSES FILE  write the file, read it that many times (0: for ever), and print "done"
  *   hog saw MIB MIB_PER_S SECONDS  take that much at that rate, free it, wait that long, and begin again
- *   hog serve MIB FILE        write the file, and read pieces of it at random. Each second, print the time
- * of day and then, for each latency in microseconds, LATENCY:READS
+ *   hog serve MIB FILE        write the file, and read pieces of it at random
  */
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -100,26 +100,38 @@ static void scan(long mib, long passes, const char *path) {
         announce("done");
 }
 
-/* A latency is rounded down to its four highest bits, which with their shift make its bucket. */
+/* Returns the nanoseconds that it took. */
+static long read_piece(int fd, long mib) {
+        long offset = random() % (mib * MIB / PIECE) * PIECE, before = now_nsec();
+
+        require(pread(fd, block, PIECE, offset) == PIECE, "pread");
+        return now_nsec() - before;
+}
+
+/* After every three reads of the file comes one of a memfd, which cannot be reclaimed and so shows how fast
+ * the CPU alone allows a read to be. Each second gives a line: the time of day, the nanoseconds spent on the
+ * file and on the memfd, and then LATENCY:READS for each latency of the file in microseconds. A latency is
+ * rounded down to its four highest bits, which with their shift make its bucket. */
 static void serve(long mib, const char *path) {
-        int fd = write_file(mib, path);
+        int fd = write_file(mib, path), memfd = memfd_create("reference", 0);
 
+        require(write(memfd, block, MIB) == MIB, "memfd");
         for (;;) {
-                long counts[64][16] = {}, before = now_nsec(), end = before + NSEC_PER_SEC;
+                long counts[64][16] = {}, file_nsec = 0, memfd_nsec = 0;
 
-                while (before < end) {
-                        long usec, shift = 0;
+                while (file_nsec + memfd_nsec < NSEC_PER_SEC) {
+                        for (int i = 0; i < 3; i++) {
+                                long nsec = read_piece(fd, mib), usec = nsec / 1000, shift = 0;
 
-                        require(pread(fd, block, PIECE, random() % (mib * MIB / PIECE) * PIECE) == PIECE,
-                                path);
-                        usec = (now_nsec() - before) / 1000;
-                        while (usec >> shift >= 16)
-                                shift++;
-                        counts[shift][usec >> shift]++;
-                        before = now_nsec();
+                                while (usec >> shift >= 16)
+                                        shift++;
+                                counts[shift][usec >> shift]++;
+                                file_nsec += nsec;
+                        }
+                        memfd_nsec += read_piece(memfd, 1);
                 }
 
-                printf("%ld", (long) time(NULL));
+                printf("%ld %ld %ld", (long) time(NULL), file_nsec, memfd_nsec);
                 for (long shift = 0; shift < 32; shift++)
                         for (long top = 0; top < 16; top++)
                                 if (counts[shift][top] > 0)
