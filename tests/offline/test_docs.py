@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Every relative link in the manual leads to a file that exists, and to a heading that the file has."""
+"""The manual's links lead to files and headings that exist, and its first example shows what keelctl prints."""
 import re
 from pathlib import Path
 
@@ -39,3 +39,13 @@ def test_the_pages_for_developers_name_files_and_functions_that_exist():
     assert files and functions
     assert [name for name in files if not (TOP / name).exists() and not (TOP / "agent" / name).exists()] == []
     assert [name for name in functions if not re.search(rf"\b{name}\(", source)] == []
+
+
+def test_getting_started_shows_what_keelctl_prints(keelctl):
+    page = (TOP / "docs/using/getting-started.md").read_text()
+    Path("hello.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    examples = re.findall(r"^\$ keelctl (.*)\n((?:[^$`\n].*\n)+)", page, re.M)
+
+    assert len(examples) == 2
+    for command, output in examples:
+        assert keelctl(*command.split()) == output
