@@ -48,13 +48,7 @@ static char *segment_start(const struct dl_phdr_info *library, const ElfW(Phdr) 
         return (char *) (library->dlpi_addr + segment->p_vaddr);
 }
 
-static int unmap_read_only_pages(struct dl_phdr_info *library, size_t size, void *userdata) {
-        size_t *n_kept = userdata;
-
-        if (*n_kept > 0) {
-                --*n_kept;
-                return 0;
-        }
+static void unmap_read_only_pages(const struct dl_phdr_info *library) {
         for (size_t i = 0; i < library->dlpi_phnum && !is_kept(library); i++) {
                 const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
                 char *start = segment_start(library, segment);
@@ -63,11 +57,32 @@ static int unmap_read_only_pages(struct dl_phdr_info *library, size_t size, void
                 if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
                         (void) madvise(start - skipped, segment->p_memsz + skipped, MADV_DONTNEED_LOCKED);
         }
+}
+
+static int unmap_unless_among_first(struct dl_phdr_info *library, size_t size, void *userdata) {
+        size_t *n_kept = userdata;
+
+        if (*n_kept > 0)
+                --*n_kept;
+        else
+                unmap_read_only_pages(library);
         return 0;
 }
 
 void libraries_unmap_read_only_pages(size_t n_kept) {
-        (void) dl_iterate_phdr(unmap_read_only_pages, &n_kept);
+        (void) dl_iterate_phdr(unmap_unless_among_first, &n_kept);
+}
+
+static int unmap_if_named(struct dl_phdr_info *library, size_t size, void *userdata) {
+        const char *name = userdata;
+
+        if (strncmp(basename(library->dlpi_name), name, strlen(name)) == 0)
+                unmap_read_only_pages(library);
+        return 0;
+}
+
+void library_unmap_read_only_pages(const char *name) {
+        (void) dl_iterate_phdr(unmap_if_named, (void *) name);
 }
 
 static int unmap_zero_pages(struct dl_phdr_info *library, size_t size, void *userdata) {

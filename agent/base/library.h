@@ -24,6 +24,9 @@ size_t libraries_count(void);
  * comes back from the page cache. */
 void libraries_unmap_read_only_pages(size_t n_kept);
 
+/* Likewise for the libraries whose file names start like this. */
+void library_unmap_read_only_pages(const char *name);
+
 /* Frees the libraries' pages of .bss that hold only zeroes. libcgroup clears 800 KiB there. No other thread
  * may be running. */
 void libraries_unmap_zero_pages(void);

@@ -6,6 +6,7 @@
 #include <netlink/route/addr.h>
 #include <netlink/route/route.h>
 
+#include "base/library.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -94,6 +95,7 @@ static void refresh(void *userdata) {
 
         memcpy(before, address->text, sizeof(before));
         r = query(address);
+        library_unmap_read_only_pages("libnl-route"); /* the next query may be days away */
         if (address->on_change && !streq(before, address->text))
                 address->on_change(address->userdata);
         if (r < 0) {

@@ -220,14 +220,17 @@ def test_it_is_a_well_behaved_service():
     assert node.status()["runtime"]["ready"]
 
 
-def test_libcurl_is_loaded_by_the_first_http_probe():
+@pytest.mark.parametrize("action", [
+    {"readinessProbe": {"httpGet": {"port": 80}}},
+    {"lifecycle": {"preStop": {"httpGet": {"port": 80}}}},
+], ids=["probe", "preStop"])
+def test_libcurl_is_loaded_by_the_first_pod_with_an_http_action(action):
     def has_libcurl():
         return "libcurl" in Path(f"/proc/{node.unit_property('MainPID')}/maps").read_text()
 
     node.restart()
     assert not has_libcurl()
-    add_pod("probed", container(script="echo ok >/tmp/index.html; exec httpd -f -h /tmp",
-                                readinessProbe={"httpGet": {"port": 80}}),
+    add_pod("web", container(script="echo ok >/tmp/index.html; exec httpd -f -h /tmp", **action),
             terminationGracePeriodSeconds=1).wait_ready()
     assert has_libcurl()
 

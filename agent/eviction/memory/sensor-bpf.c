@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 
+#include "base/library.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -157,6 +158,7 @@ int bpf_sensor_new(AttachPointSet wanted, uint32_t n_accounts, BpfSensor **ret, 
                 return error_set(error, negative_errno(), "cannot map the BPF program's memory: %m");
 
         attach(sensor, error);
+        library_unmap_read_only_pages("libelf"); /* libbpf needs it only to load */
         if (sensor->attach_points == 0)
                 return -EOPNOTSUPP;
         *ret = TAKE_PTR(sensor);
