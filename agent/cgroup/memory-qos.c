@@ -12,11 +12,24 @@ MemoryProtection request_protection(int64_t request_bytes, QosClass qos, const M
         };
 }
 
-/* As with the kubelet, the tree's memory.min covers the Burstable pods too, even where they have none. */
-MemoryProtection tree_protection(int64_t guaranteed_bytes, int64_t burstable_bytes,
-                                 const MemoryConfig *config) {
-        return request_protection(MIN(guaranteed_bytes, INT64_MAX - burstable_bytes) + burstable_bytes,
-                                  QOS_GUARANTEED, config);
+int64_t unprotected_cache_bytes(int64_t machine_bytes) {
+        return CLAMP(256 * MIB, machine_bytes / 64, machine_bytes / 8);
+}
+
+/* As with the kubelet, the tree's memory.min covers the Burstable pods too, even where they have none.
+ *
+ * The kernel lends the unused part of memory.low to any page cache in the tree. If that covered all that the
+ * tree can hold, a pod that reads a large file would lose no page, and systemd, the runtime and logins would
+ * lose all of theirs. */
+MemoryProtection tree_protection(int64_t guaranteed_bytes, int64_t burstable_bytes, int64_t machine_bytes,
+                                 int64_t host_bytes, const MemoryConfig *config) {
+        MemoryProtection protection =
+                request_protection(MIN(guaranteed_bytes, INT64_MAX - burstable_bytes) + burstable_bytes,
+                                   QOS_GUARANTEED, config);
+        int64_t most = MAX(machine_bytes - host_bytes - unprotected_cache_bytes(machine_bytes), 0);
+
+        protection.low_bytes = MIN(protection.low_bytes, most / MIB * MIB);
+        return protection;
 }
 
 static int64_t own_memory(const ContainerSpec *container, Bound bound) {

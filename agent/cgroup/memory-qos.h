@@ -16,9 +16,12 @@ typedef struct MemoryProtection {
  */
 MemoryProtection request_protection(int64_t request_bytes, QosClass qos, const MemoryConfig *config);
 
-/* For the top of the pod tree. */
-MemoryProtection tree_protection(int64_t guaranteed_bytes, int64_t burstable_bytes,
-                                 const MemoryConfig *config);
+/* How much of the machine's page cache the pod tree's memory.low must leave unprotected. */
+int64_t unprotected_cache_bytes(int64_t machine_bytes);
+
+/* For the top of the pod tree. host_bytes is what cannot be reclaimed outside the pods. */
+MemoryProtection tree_protection(int64_t guaranteed_bytes, int64_t burstable_bytes, int64_t machine_bytes,
+                                 int64_t host_bytes, const MemoryConfig *config);
 
 /* Only MemoryQoS gives a container values of its own. Otherwise a pod's containers share its protection. */
 MemoryProtection container_protection(const PodSpec *pod, const ContainerSpec *container,

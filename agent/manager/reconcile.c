@@ -64,7 +64,8 @@ void pod_manager_configure_tree(PodManager *manager) {
         };
 
         limits[QOS_GUARANTEED].protection =
-                tree_protection(guaranteed_bytes, burstable_bytes, &config->memory);
+                tree_protection(guaranteed_bytes, burstable_bytes, machine->memory_bytes,
+                                evictor_status(manager->context.evictor).host_bytes, &config->memory);
         limits[QOS_BURSTABLE].protection =
                 request_protection(burstable_bytes, QOS_BURSTABLE, &config->memory);
         cgroup_tree_configure(manager->context.tree, driver, limits);

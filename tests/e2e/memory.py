@@ -116,6 +116,18 @@ def wait_cached(pod, mib):
     return pod
 
 
+def wait_scanned(pod):
+    """Until it is done with a large file. That may take any time on a busy host, while it keeps making progress."""
+    def moved_bytes():
+        _, read, _, written = node.read(f"/proc/{pod.pid()}", "io").split()[:4]
+        return int(read) + int(written)
+
+    pod.wait_phase("Running")
+    while "done" not in pod.log():
+        before = moved_bytes()
+        pod.wait("progress", lambda: "done" in pod.log() or moved_bytes() > before + 200 * MIB)
+
+
 def node_headroom():
     return node.status()["memory"]["availableBytes"]["node"] // MIB
 

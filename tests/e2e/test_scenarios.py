@@ -12,7 +12,8 @@ import pytest
 
 import node
 from memory import (THRESHOLD, assert_stalls_by, costing, decisions, filled, hog, last_decision_id, limit_tree,
-                    node_headroom, refaulted, wait_cached, wait_decision, wait_evicted, wait_thrashed, with_role)
+                    node_headroom, refaulted, stat_of, wait_cached, wait_decision, wait_evicted, wait_scanned,
+                    wait_thrashed, with_role)
 from memory import no_kernel_oom_kill  # noqa: F401
 
 full = pytest.mark.full
@@ -148,14 +149,25 @@ def test_idle_cache_within_a_request_makes_room(tree, draw):
         filled(hog("loader", "hold", tree - THRESHOLD - draw(30, 60)))
 
 
+def host_refaults():
+    """In MiB, for systemd and its services."""
+    pages = sum(stat_of(node.CGROUPS / name)["workingset_refault_file"] for name in ("init.scope", "system.slice"))
+    return pages * os.sysconf("SC_PAGESIZE") // node.MIB
+
+
 @full
 def test_one_pass_beside_an_unused_request(draw):
     """The kernel lends the unused protection to the backup, which must not make the system's services thrash."""
     held, before = node_headroom() - draw(400, 500), decisions()
     web = filled(hog("web", "hold", held, request=held + 400))
     with costing(0, web):
-        hog("backup", "scan", 1000, 1, request=10).wait_log("done")
+        backup = filled(hog("backup", "scan", 1000, 1, request=10))
+        refaults = host_refaults()
+        wait_scanned(backup)
+        refaults = host_refaults() - refaults
+    print(f"{refaults} MiB were read back outside the pods")
     assert decisions() == before
+    assert refaults < 100
 
 
 @pytest.mark.parametrize("sensor", [pytest.param("bpf", marks=pytest.mark.smoke), pytest.param("fallback", marks=full)])
@@ -191,7 +203,7 @@ def test_one_pass(tree, draw, reader_is_within_request):
     web = filled(hog("web", "hold", held, request=20 if reader_is_within_request else held + 20))
     with costing(0, web):
         backup = hog("backup", "scan", tree * 2, 1, request=tree - held + 20 if reader_is_within_request else None)
-        backup.wait_log("done")
+        wait_scanned(backup)
 
     assert decisions() == before
     assert_stalls_by(backup, "tree")

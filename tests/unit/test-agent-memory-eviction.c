@@ -107,6 +107,28 @@ static void test_requests_are_protected_up_to_the_top_of_the_tree(void) {
         expect_file("/sys/fs/cgroup/kubepods/memory.low", "0\n");
 }
 
+static int64_t tree_low_mib(void) {
+        return strtoll(read_file("/sys/fs/cgroup/kubepods/memory.low"), NULL, 10) / MIB;
+}
+
+static void test_protection_leaves_page_cache_to_the_rest_of_the_machine(void) {
+        int64_t machine = FAKE_MEMORY_BYTES / MIB;
+
+        start_agent("");
+        apply_pod("web", APP(REQUESTS_MEMORY("15000Mi")));
+        run_for(3);
+        assert_int_equal(tree_low_mib(), 15000);
+
+        fake_cgroup("/system.slice")->anon_bytes = 2000 * MIB;
+        run_for(70);
+        assert_in_range(tree_low_mib(), machine - 2000 - 256 - 32, machine - 2000 - 256);
+        expect_text("the pod", pod_cgroup_value("web", "memory.low"), TEXT("%" PRIi64, 15000 * MIB));
+
+        fake_cgroup("/system.slice")->anon_bytes = 0;
+        run_for(70);
+        assert_int_equal(tree_low_mib(), 15000);
+}
+
 static void test_cache_below_memory_min_counts_as_used(void) {
         start_agent(SMALL_TREE "featureGates: {MemoryQoS: true}");
         apply_pod("db", APP(REQUESTS_MEMORY("600Mi")));
@@ -303,6 +325,7 @@ int main(void) {
                 AGENT_TEST(test_lower_priority_goes_first),
                 AGENT_TEST(test_page_cache_counts_as_free),
                 AGENT_TEST(test_requests_are_protected_up_to_the_top_of_the_tree),
+                AGENT_TEST(test_protection_leaves_page_cache_to_the_rest_of_the_machine),
                 AGENT_TEST(test_cache_below_memory_min_counts_as_used),
                 AGENT_TEST(test_the_kernels_reserve_is_read_again),
                 AGENT_TEST(test_critical_pod_is_never_evicted),

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "cgroup/memory-qos.h"
 #include "eviction/memory/evictor-internal.h"
 
 /* Sample again this long after usage changed, to notice when growth has stopped. */
@@ -238,6 +239,16 @@ static bool is_hovering(const Evictor *evictor) {
         return false;
 }
 
+static void update_host_usage(Evictor *evictor, Round *round) {
+        int64_t step = unprotected_cache_bytes(evictor->settings.machine.memory_bytes) / 8,
+                usage = MAX(evictor->host_growth.usage_bytes, 0);
+
+        if (llabs(usage - evictor->status.host_bytes) >= step) {
+                evictor->status.host_bytes = usage;
+                round->must_notify = true;
+        }
+}
+
 static void update_status(Evictor *evictor, Round *round) {
         EvictorStatus *status = &evictor->status;
         bool is_pressure = is_relieving_squeeze(evictor);
@@ -304,6 +315,7 @@ static bool run_round(Evictor *evictor, Round *round, Thresholds *ret_thresholds
         sensor_mark(evictor->sensor);
         handle_thresholds(evictor, round);
         handle_squeeze(evictor, round);
+        update_host_usage(evictor, round);
         update_status(evictor, round);
         if (!round->shortage.critical)
                 schedule_round(round, evictor_measure_reserve(evictor, round->now));

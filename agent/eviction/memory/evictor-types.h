@@ -45,6 +45,9 @@ typedef struct EvictorStatus {
         int64_t swappable_bytes[SCOPE_COUNT]; /* anonymous memory that counts as available */
         int64_t margin_bytes[SCOPE_COUNT];    /* see eviction/margin.h */
         int64_t reserve_bytes;                /* what the kernel keeps from user space */
+        /* What cannot be reclaimed outside the pods, with that reserve. It follows only the changes that
+         * matter to tree_protection(). */
+        int64_t host_bytes;
         ShortageKind shortage;
         bool is_pressure;     /* a threshold is met, or a squeeze's victim is terminating */
         usec_t last_pressure; /* monotonic; 0 for never */

@@ -10,8 +10,8 @@
 /* With observes set, the evictor writes nothing to a pod's cgroup and saves no checkpoint. It decides and
  * records as usual, and acts as if each victim were terminating until the shortage ends.
  *
- * on_change, which may be NULL, is called after decisions were recorded, and when a shortage began or ended.
- * It runs ahead of the event loop's other work. */
+ * on_change, which may be NULL, is called after decisions were recorded, when a shortage began or ended, and
+ * when the status's host_bytes changed. It runs ahead of the event loop's other work. */
 int evictor_new(sd_event *event, History *history, bool observes, Callback on_change, void *userdata,
                 Evictor **ret);
 /* Every pod must have been unwatched. */
