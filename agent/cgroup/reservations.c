@@ -16,6 +16,11 @@
 #define UNRESERVED_LOW_BYTES (256 * MIB)
 #define UNRESERVED_LOW_DIVISOR 8
 
+/* Likewise for systemd itself, which is in no slice, and without which no container starts or stops. */
+#define INIT_SCOPE "/init.scope"
+#define INIT_LOW_BYTES (64 * MIB)
+#define INIT_LOW_DIVISOR 32
+
 /* Its "memoryLow" has the value that each cgroup had before keelet raised it, by the cgroup's path. */
 static const CheckpointType checkpoint = { KEELET_RUNTIME_DIR, .version = 1 };
 #define CHECKPOINT_NAME "reservations"
@@ -94,6 +99,10 @@ ReservedValues reserved_values(const Config *config, const Machine *machine, Cgr
                 *first = (ReservedProtection){ { "/system.slice" },
                                                MIN(UNRESERVED_LOW_BYTES,
                                                    machine->memory_bytes / UNRESERVED_LOW_DIVISOR) };
+        if (config->memory.protects_requests)
+                values.protections[2] = (ReservedProtection){
+                        { INIT_SCOPE }, MIN(INIT_LOW_BYTES, machine->memory_bytes / INIT_LOW_DIVISOR)
+                };
         return values;
 }
 
@@ -107,7 +116,7 @@ static int set_value(const CgroupPath *path, const char *property, const char *f
                 return error_set(error, -ENOENT, "there is no cgroup %s; create it, or correct its setting",
                                  path->text);
 
-        if (cgroup_path_driver(path) == CGROUP_DRIVER_CGROUPFS)
+        if (cgroup_path_driver(path) == CGROUP_DRIVER_CGROUPFS && !streq(path->text, INIT_SCOPE))
                 r = file_write(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), limit_format(value).text);
         else if ((r = sd_bus_open_system(&bus)) >= 0)
                 r = sd_bus_call_method(bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "SetUnitProperties",

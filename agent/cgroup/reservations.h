@@ -23,10 +23,11 @@ typedef struct ReservedProtection {
         int64_t low_bytes;
 } ReservedProtection;
 
-/* Each has an item for systemReserved, and one for kubeReserved unless both are for the same cgroup. */
+/* Each has an item for systemReserved, and one for kubeReserved unless both are for the same cgroup. The
+ * last protection is for systemd. */
 typedef struct ReservedValues {
         ReservedLimits limits[2];
-        ReservedProtection protections[2];
+        ReservedProtection protections[3];
 } ReservedValues;
 
 ReservedValues reserved_values(const Config *config, const Machine *machine, CgroupDriver driver);

@@ -26,9 +26,11 @@ def test_requests_and_the_reservation_are_protected(driver):
     pod = filled(hog("boxed", "idle", request=30, runtimeClassName="sandboxed"))
     wait_values("memory.low", {pod.cgroup: 150, pod.cgroup.parent: 150, pod.cgroup.parent.parent: 150, system: 300})
     assert [read(pod.container_cgroup(), file) for file in ("memory.min", "memory.high")] == ["0", "max"]
+    node.wait_for("systemd's own protection", lambda: int(read(CGROUPS / "init.scope", "memory.low")) > 32 * MIB)
 
     node.write_config(keelet={"protectRequests": False})
     node.restart()
+    wait_values("memory.low", {CGROUPS / "init.scope": 0})
     wait_values("memory.low", {pod.cgroup: 0, pod.cgroup.parent: 0, pod.cgroup.parent.parent: 0, system: 0})
 
 
