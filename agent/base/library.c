@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
+
 int library_load(const char *soname, const LibrarySymbol *symbols, Error *error) {
         void *library = dlopen(soname, RTLD_NOW | RTLD_NODELETE);
         int r = 0;
@@ -74,9 +76,7 @@ void libraries_unmap_read_only_pages(size_t n_kept) {
 }
 
 static int unmap_if_named(struct dl_phdr_info *library, size_t size, void *userdata) {
-        const char *name = userdata;
-
-        if (strncmp(basename(library->dlpi_name), name, strlen(name)) == 0)
+        if (startswith(basename(library->dlpi_name), userdata))
                 unmap_read_only_pages(library);
         return 0;
 }

@@ -103,18 +103,19 @@ static void drop_moved_pods(const TextMap *holders, SourceFile *file) {
         pods->count = kept;
 }
 
-typedef struct PodDefinition {
+/* A pod as one file defines it. */
+typedef struct SourcePod {
         const SourceFile *file;
         PodSpec *spec;
         Precedence precedence;
-} PodDefinition;
-typedef ARRAY(PodDefinition) PodDefinitions;
+} SourcePod;
+typedef ARRAY(SourcePod) SourcePods;
 
-static void pod_definitions_done(PodDefinitions *definitions) {
-        free(definitions->items);
+static void source_pods_done(SourcePods *pods) {
+        free(pods->items);
 }
 
-static int list_pod_definitions(const Sources *sources, PodDefinitions *definitions) {
+static int list_source_pods(const Sources *sources, SourcePods *pods) {
         _cleanup_(text_map_done) TextMap wanted_before = {};
 
         FOREACH_ITEM(spec, sources->wanted)
@@ -123,27 +124,26 @@ static int list_pod_definitions(const Sources *sources, PodDefinitions *definiti
 
         FOREACH_SOURCE_FILE(file, sources)
                 FOREACH_ITEM(spec, file->content.pods) {
-                        const PodDefinition definition = { file, *spec,
-                                                           pod_precedence(&wanted_before, file, *spec) };
+                        const SourcePod pod = { file, *spec, pod_precedence(&wanted_before, file, *spec) };
 
-                        if (!ARRAY_PUSH(*definitions, definition))
+                        if (!ARRAY_PUSH(*pods, pod))
                                 return -ENOMEM;
                 }
         return 0;
 }
 
 static int choose_pods(Sources *sources) {
-        _cleanup_(pod_definitions_done) PodDefinitions definitions = {};
+        _cleanup_(source_pods_done) SourcePods pods = {};
         _cleanup_(text_map_done) TextMap holders = {}; /* to the SourceFile of each wanted pod */
         _cleanup_(pod_spec_list_done) PodSpecList wanted = {};
         PodSpecList before = sources->wanted;
 
-        if (list_pod_definitions(sources, &definitions) < 0)
+        if (list_source_pods(sources, &pods) < 0)
                 return -ENOMEM;
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
-                FOREACH_ITEM(definition, definitions)
-                        if (definition->precedence == precedence &&
-                            add_pod(&wanted, &holders, definition->file, definition->spec) < 0)
+                FOREACH_ITEM(pod, pods)
+                        if (pod->precedence == precedence &&
+                            add_pod(&wanted, &holders, pod->file, pod->spec) < 0)
                                 return -ENOMEM;
 
         FOREACH_SOURCE_FILE(file, sources)
