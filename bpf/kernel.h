@@ -9,6 +9,7 @@
 
 struct kernfs_node {
         __u64 id;
+        const char *name;
 };
 
 struct cgroup_subsys_state {

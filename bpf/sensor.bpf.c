@@ -322,10 +322,24 @@ int BPF_PROG(on_refault, __u64 page, __u64 shadow) {
         return 0;
 }
 
+/* The ancestor of css, or css itself, whose parent has an account. */
+static __always_inline struct cgroup_subsys_state *child_of_account(struct cgroup_subsys_state *css) {
+        for (int depth = 0; depth < CGROUP_DEPTH_MAX; depth++) {
+                struct cgroup_subsys_state *parent = BPF_CORE_READ(css, parent);
+
+                if (!parent || own_index(parent))
+                        break;
+                css = parent;
+        }
+        return css;
+}
+
 SEC("fentry/oom_kill_process")
 int BPF_PROG(on_oom_kill, __u64 control) {
         struct oom_control *oom = (struct oom_control *) control;
-        struct account *account = account_at(index_of_task(BPF_CORE_READ(oom, chosen)));
+        struct cgroup *victim = BPF_CORE_READ(oom, chosen, cgroups, dfl_cgrp);
+        struct account *account = account_at(nearest_index(&victim->self));
+        struct cgroup_subsys_state *child = child_of_account(&victim->self);
         struct mem_cgroup *target = BPF_CORE_READ(oom, memcg);
         ReclaimCause cause = cause_of(target);
 
@@ -333,7 +347,8 @@ int BPF_PROG(on_oom_kill, __u64 control) {
                 return 0;
         account->oom_cause = cause;
         account->oom_limit_pages = target ? BPF_CORE_READ(target, memory.max) : 0;
-        account->oom_cgroup_id = BPF_CORE_READ(oom, chosen, cgroups, dfl_cgrp, kn, id);
+        bpf_probe_read_kernel_str(account->oom_child, sizeof(account->oom_child),
+                                  BPF_CORE_READ(child, cgroup, kn, name));
         count(&account->oom_kills[cause % CAUSE_COUNT], 1);
         /* The agent reads the container's cgroup before the runtime removes it. */
         wake(&budgets[BUDGET_NODE]);

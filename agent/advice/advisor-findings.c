@@ -188,26 +188,26 @@ static json_t *describe_taker(const Advisor *advisor, const AdvisedPod *subject,
         return pod_identity(taker);
 }
 
-static bool has_cgroup_id(const AdvisedPod *pod, const AdvisedContainer *container, uint64_t id) {
-        CgroupPath path;
-
-        /* crun puts a container's processes one cgroup further down. */
-        return container->cgroup_name && id != 0 &&
-               ((TEXT_FORMAT(path.text, "%s/%s", pod->cgroup->text, container->cgroup_name) >= 0 &&
-                 cgroup_id(&path) == id) ||
-                (TEXT_FORMAT(path.text, "%s/%s/container", pod->cgroup->text, container->cgroup_name) >= 0 &&
-                 cgroup_id(&path) == id));
+/* Ranks the containers for an OOM kill whose victim the sensor did not name. One without a cgroup may have
+ * started and died between two samples, unless it is an init container, for which that is usual. */
+static int likelihood_of_kill(const AdvisedPod *pod, const AdvisedContainer *container) {
+        if (container->has_ended)
+                return 2;
+        return !container->cgroup_name && advised_container_spec(pod, container)->kind != CONTAINER_INIT;
 }
 
-/* The container that the sensor names, or else one that has ended, or else the largest. */
-static AdvisedContainer *find_killed(AdvisedPod *pod) {
-        AdvisedContainer *killed = pod->containers;
+/* The container that the sensor names, or else the largest of the likeliest. */
+static AdvisedContainer *find_killed(Advisor *advisor, AdvisedPod *pod) {
+        AdvisedContainer *killed = advised_pod_find_owner(advisor, pod, pod->sample.oom_child);
 
+        if (killed)
+                return killed;
+
+        killed = pod->containers;
         FOREACH_ADVISED_CONTAINER(container, pod) {
-                if (has_cgroup_id(pod, container, pod->sample.oom_cgroup_id))
-                        return container;
-                if (container->has_ended != killed->has_ended ? container->has_ended
-                                                              : container->peak_bytes > killed->peak_bytes)
+                int order = likelihood_of_kill(pod, container) - likelihood_of_kill(pod, killed);
+
+                if (order > 0 || (order == 0 && container->peak_bytes > killed->peak_bytes))
                         killed = container;
         }
         return killed;
@@ -215,7 +215,7 @@ static AdvisedContainer *find_killed(AdvisedPod *pod) {
 
 static void examine_oom_kill(Advisor *advisor, AdvisedPod *pod, usec_t now) {
         const LimitHits *before = &pod->previous.own_limits, *after = &pod->sample.own_limits;
-        AdvisedContainer *killed = find_killed(pod);
+        AdvisedContainer *killed = find_killed(advisor, pod);
         bool at_own_limit = after->ooms > before->ooms;
         int64_t limit = limit_of(pod, killed),
                 usage = at_own_limit && limit > 0 ? limit : killed->peak_bytes;

@@ -89,6 +89,9 @@ void advised_pod_sample(Advisor *advisor, AdvisedPod *pod, bool always, usec_t n
 void advised_container_add(Advisor *advisor, const AdvisedPod *pod, AdvisedContainer *container,
                            const UsagePeriod *stretch, usec_t now);
 
+/* The container that has or had this child of the pod's cgroup, or NULL. */
+AdvisedContainer *advised_pod_find_owner(Advisor *advisor, AdvisedPod *pod, const char *child);
+
 /* The container whose usage has risen most in its timeline, or NULL if none has by a mebibyte. */
 AdvisedContainer *advised_pod_growing_container(AdvisedPod *pod);
 

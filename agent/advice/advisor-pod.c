@@ -95,6 +95,15 @@ static CgroupPath child_path(const AdvisedPod *pod, const char *name) {
         return path;
 }
 
+AdvisedContainer *advised_pod_find_owner(Advisor *advisor, AdvisedPod *pod, const char *child) {
+        FOREACH_ADVISED_CONTAINER(container, pod)
+                if (streq(container->cgroup_name, child) ||
+                    child_is_container(&advisor->links, child, &pod->spec->metadata,
+                                       advised_container_spec(pod, container)->name))
+                        return container;
+        return NULL;
+}
+
 /* Gives each container the newest of the cgroups that its runs have, and returns the cgroups that are no
  * container's. */
 static size_t map_children(Advisor *advisor, AdvisedPod *pod, Children *children) {
@@ -102,13 +111,8 @@ static size_t map_children(Advisor *advisor, AdvisedPod *pod, Children *children
 
         FOREACH_ITEM(child, children->names) {
                 const CgroupPath path = child_path(pod, *child);
-                AdvisedContainer *owner = NULL;
+                AdvisedContainer *owner = advised_pod_find_owner(advisor, pod, *child);
 
-                FOREACH_ADVISED_CONTAINER(container, pod)
-                        if (streq(strempty(container->cgroup_name), *child) ||
-                            child_is_container(&advisor->links, *child, &pod->spec->metadata,
-                                               advised_container_spec(pod, container)->name))
-                                owner = container;
                 if (!owner) {
                         n_others += !strstr(path.text, "conmon");
                         continue;

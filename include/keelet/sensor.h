@@ -36,6 +36,9 @@ typedef enum AccountKind {
         ACCOUNT_SYSTEM,
 } AccountKind;
 
+/* Enough for a runtime's prefix, a container's id of 64 characters, and ".scope". */
+#define CHILD_NAME_SIZE 96
+
 #define SKETCH_REGISTERS 256
 #define ADVICE_SKETCH_REGISTERS 512
 
@@ -47,9 +50,10 @@ struct account {
         __u64 reclaims[CAUSE_COUNT], stall_nsec[CAUSE_COUNT], oom_kills[CAUSE_COUNT];
         __u64 paged_out[CAUSE_COUNT];    /* a sample of the pages that reclaim took */
         __u64 oom_limit_pages;           /* the limit behind the last OOM kill */
-        __u64 oom_cgroup_id;             /* of its victim */
         __u32 oom_cause, page_out_cause; /* of the last OOM kill, and of the last reclaimed page */
         __u32 kind;
+        /* The child of this cgroup that held the last OOM kill's victim. In a pod that is a container's. */
+        char oom_child[CHILD_NAME_SIZE];
 
         /* Two HyperLogLogs of the pages that were refaulted, and how many refaults went into each. The first
          * is for squeezes, and the second for advice, which empties it at other times. */

@@ -42,6 +42,25 @@ def test_a_kill_and_thrashing_at_a_limit_end_with_what_to_change():
     assert f"kubectl patch --local -o yaml -f {tight.file} -p" in node.keelctl("advise", "--min-watched=1s", "--patch")
 
 
+def test_a_kill_names_its_container_though_the_cgroup_is_gone():
+    hogs = {"calm": ["hog", "hold", "60"], "main": ["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.1; done; exec hog grow"],
+            "done": ["sh", "-c", "hog hold 50 & until [ -e /tmp/go ]; do sleep 0.1; done"]}
+    pod = add_pod("trio", *(container(name, command=command, resources={"limits": {"memory": "80Mi"}})
+                            for name, command in hogs.items()), restartPolicy="Never", hostNetwork=True).wait_ready()
+    pod.wait_log("holding", "done")
+    node.keelctl("advise")
+    ending = {pod.pid(name): pod.container_cgroup(name) for name in ("main", "done")}
+
+    node.run("systemctl", "kill", "--signal=STOP", "keelet")
+    try:
+        for pid in ending:
+            node.run("touch", f"/proc/{pid}/root/tmp/go")
+        node.wait_for("the cgroups to go", lambda: not any(cgroup.exists() for cgroup in ending.values()))
+    finally:
+        node.run("systemctl", "kill", "--signal=CONT", "keelet")
+    assert finding(pod, "OOMKilled")["container"] == "main"
+
+
 @full
 def test_a_stalled_pod_names_the_one_that_took_its_pages():
     limit_tree(400, keelet={"squeeze": "report"})

@@ -204,6 +204,16 @@ static void test_an_oom_kill_is_explained_after_a_restart(void) {
         expect_text("kills", json_at(advice_on("web-node1", "app"), "oomKills"), "1");
 }
 
+static void test_a_run_between_two_samples_is_blamed_for_its_oom_kill(void) {
+        start_agent("");
+        apply_pod("web", "restartPolicy: Never, containers: [" NAMED("calm", "")
+                                 NAMED("brief", EXITS(137, 2) RESOURCES(LIMITS("memory: 40Mi"))) "], ");
+        container_usage("web/calm")->anon_bytes = 60 * MIB;
+        container_usage("web/brief")->oom_kills = 1;
+        run_for(20);
+        expect_text("container", json_at(findings(), "0.container"), "brief");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_each_container_gets_advice_once_it_was_watched_for_long_enough),
@@ -217,6 +227,7 @@ int main(void) {
                 AGENT_TEST(test_an_eviction_has_a_timeline_and_advice),
                 AGENT_TEST(test_a_stall_names_the_pod_that_took_the_memory),
                 AGENT_TEST(test_an_oom_kill_is_explained_after_a_restart),
+                AGENT_TEST(test_a_run_between_two_samples_is_blamed_for_its_oom_kill),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

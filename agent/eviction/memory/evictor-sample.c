@@ -96,7 +96,7 @@ bool evictor_sample_pod(Evictor *evictor, EvictorPod *pod, bool always, PodSampl
                 ret->own_limits.kills = sensed_oom_kills(&tracker);
                 ret->own_limits.ooms =
                         (int64_t) (account->oom_kills[CAUSE_CONTAINER] + account->oom_kills[CAUSE_POD]);
-                ret->oom_cgroup_id = account->oom_cgroup_id;
+                memcpy(ret->oom_child, account->oom_child, sizeof(ret->oom_child) - 1);
         }
         return true;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "eviction/memory/evictor-types.h"
+#include "keelet/sensor.h"
 
 /* Call it before any pod is watched, and with NULL once the subscriber is gone. */
 int evictor_subscribe(Evictor *evictor, const EvictorSubscriber *subscriber);
@@ -22,7 +23,7 @@ typedef struct PodSample {
          * container's processes counts, once it is dead. */
         LimitHits own_limits;
         bool has_sensed_kills;
-        uint64_t oom_cgroup_id; /* of the last victim; 0 if unknown */
+        char oom_child[CHILD_NAME_SIZE]; /* the cgroup below the pod's that held the last victim, or "" */
 } PodSample;
 
 /* False, with nothing read, if nothing was charged to the pod since its last sample and always is not set.
