@@ -129,6 +129,10 @@ usec_t proxier_synced_since(const Proxier *proxier) {
         return proxier->synced_since;
 }
 
+bool proxier_has_applied(const Proxier *proxier, const char *rules) {
+        return proxier->synced_since != USEC_INFINITY && streq(proxier->rules, rules);
+}
+
 const char *proxier_problem(const Proxier *proxier) {
         return proxier->problem;
 }

@@ -18,5 +18,8 @@ void proxier_set_rules(Proxier *proxier, char *rules);
 /* Since when the kernel has had the wanted rules. Monotonic, and USEC_INFINITY while it has not. */
 usec_t proxier_synced_since(const Proxier *proxier);
 
+/* Whether the kernel has exactly these rules. */
+bool proxier_has_applied(const Proxier *proxier, const char *rules);
+
 /* Why the last attempt failed, or NULL. */
 const char *proxier_problem(const Proxier *proxier);

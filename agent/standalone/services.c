@@ -237,9 +237,17 @@ static const char *rules_problem(const Services *services) {
         return services->proxier ? proxier_problem(services->proxier) : NULL;
 }
 
+/* The proxier gets new rules only at the next reconciliation, some time after a pod has changed. */
+static bool rules_are_current(const Services *services, const AddressedPods *pods) {
+        _cleanup_free_ char *rules = services->proxier ? service_rules_text(&services->table, pods) : NULL;
+
+        return rules && proxier_has_applied(services->proxier, rules);
+}
+
 json_t *services_to_json(const Services *services) {
         _cleanup_(addressed_pods_done) AddressedPods pods = {};
         json_t *items = list_pods(services, &pods) < 0 ? NULL : json_array();
+        bool is_synced = rules_are_current(services, &pods);
 
         FOREACH_ITEM(entry, services->table) {
                 json_t *json = service_entry_to_json(&services->table, entry,
@@ -249,7 +257,7 @@ json_t *services_to_json(const Services *services) {
                         json_object_get(json, "status"),
                         json_build((JsonMembers){
                                 { "endpoints", service_endpoints_to_json(entry->object, &pods) },
-                                { "synced", json_boolean(services_synced_since(services) != USEC_INFINITY) },
+                                { "synced", json_boolean(is_synced) },
                                 { "message", json_text(entry->problem ?: rules_problem(services)) },
                         }));
                 json_append(&items, json);

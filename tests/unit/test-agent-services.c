@@ -2,6 +2,7 @@
 /* Services and the default pod network, on a node without a cluster. */
 #include "base/file.h"
 #include "fake-nftables.h"
+#include "manager/internal.h"
 #include "workload-scene.h"
 
 #define NETWORK_FILE "/etc/cni/net.d/99-keelet.conflist"
@@ -74,6 +75,26 @@ static void test_only_ready_pods_get_traffic(void) {
         assert_null(strstr(client_hosts(), "all.default"));
         apply_service("all", "clusterIP: None, publishNotReadyAddresses: true");
         expect_contains(client_hosts(), TEXT("%s\tall.default", address));
+}
+
+static void test_status_is_not_synced_while_the_rules_lag_behind_a_pod(void) {
+        const char *address;
+
+        start_with_web();
+        address = pod_ip(pod_name_at("web", 0));
+        expect_text("synced", json_at(get_object(KIND_SERVICE, "web"), "status.synced"), "true");
+
+        /* As after a slow reconciliation. */
+        agent.manager->next_reconcile = clock_monotonic() + 30 * USEC_PER_SEC;
+        set_ready(1, false);
+        run_for(4);
+        assert_null(json_at(get_object(KIND_SERVICE, "web"), "status.endpoints.0"));
+        assert_true(leads_to(address));
+        expect_text("synced", json_at(get_object(KIND_SERVICE, "web"), "status.synced"), "false");
+
+        run_for(30);
+        assert_false(leads_to(address));
+        expect_text("synced", json_at(get_object(KIND_SERVICE, "web"), "status.synced"), "true");
 }
 
 static void test_stateful_pods_have_names(void) {
@@ -245,6 +266,7 @@ int main(void) {
                 AGENT_TEST(test_node_without_services_leaves_nftables_alone),
                 AGENT_TEST(test_pods_get_names_and_variables),
                 AGENT_TEST(test_only_ready_pods_get_traffic),
+                AGENT_TEST(test_status_is_not_synced_while_the_rules_lag_behind_a_pod),
                 AGENT_TEST(test_stateful_pods_have_names),
                 AGENT_TEST(test_pod_leaves_the_rules_a_second_before_it_is_stopped),
                 AGENT_TEST(test_restart_of_the_agent_changes_no_rule),
