@@ -17,7 +17,6 @@
 #define UNRESERVED_LOW_DIVISOR 8
 
 /* Likewise for systemd itself, which is in no slice, and without which no container starts or stops. */
-#define INIT_SCOPE "/init.scope"
 #define INIT_LOW_BYTES (64 * MIB)
 #define INIT_LOW_DIVISOR 32
 
@@ -101,9 +100,13 @@ ReservedValues reserved_values(const Config *config, const Machine *machine, Cgr
                                                    machine->memory_bytes / UNRESERVED_LOW_DIVISOR) };
         if (config->memory.protects_requests)
                 values.protections[2] = (ReservedProtection){
-                        { INIT_SCOPE }, MIN(INIT_LOW_BYTES, machine->memory_bytes / INIT_LOW_DIVISOR)
+                        { "/init.scope" }, MIN(INIT_LOW_BYTES, machine->memory_bytes / INIT_LOW_DIVISOR)
                 };
         return values;
+}
+
+static bool is_unit(const CgroupPath *path) {
+        return TEXT_IN(strempty(strrchr(path->text, '.')), ".slice", ".scope", ".service");
 }
 
 /* A unit's value is set through systemd, which would otherwise put its own value back at its next reload. */
@@ -116,7 +119,7 @@ static int set_value(const CgroupPath *path, const char *property, const char *f
                 return error_set(error, -ENOENT, "there is no cgroup %s; create it, or correct its setting",
                                  path->text);
 
-        if (cgroup_path_driver(path) == CGROUP_DRIVER_CGROUPFS && !streq(path->text, INIT_SCOPE))
+        if (!is_unit(path))
                 r = file_write(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), limit_format(value).text);
         else if ((r = sd_bus_open_system(&bus)) >= 0)
                 r = sd_bus_call_method(bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "SetUnitProperties",
