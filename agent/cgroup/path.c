@@ -96,13 +96,17 @@ bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name) {
         return strncmp(name, own, (size_t) (strrchr(own, '0') - own)) == 0;
 }
 
-int cgroup_list_children(const CgroupPath *path, Names *ret) {
-        const FilePath directory = file_path(CGROUP_MOUNT "%s", path->text);
+/* A directory has a link for each subdirectory, and two more. */
+bool cgroup_is_leaf(const char *directory) {
         struct stat st;
 
-        /* A directory has a link for each subdirectory, and two more. Asking for that number costs much less
-         * than listing a cgroup's files. */
-        if (stat(directory.text, &st) == 0 && st.st_nlink == 2) {
+        return stat(directory, &st) == 0 && st.st_nlink == 2;
+}
+
+int cgroup_list_children(const CgroupPath *path, Names *ret) {
+        const FilePath directory = file_path(CGROUP_MOUNT "%s", path->text);
+
+        if (cgroup_is_leaf(directory.text)) {
                 *ret = (Names){};
                 return 0;
         }

@@ -40,6 +40,9 @@ bool cgroup_name_is_container(const char *name, const char *id);
 /* The cgroup's inode number, which tells it from a later cgroup of the same name. 0 if it does not exist. */
 uint64_t cgroup_id(const CgroupPath *path);
 
+/* Whether the cgroup in this directory has no children. Asking costs much less than listing its files. */
+bool cgroup_is_leaf(const char *directory);
+
 /* The names of the cgroups directly below this one. A missing cgroup has none. */
 int cgroup_list_children(const CgroupPath *path, Names *ret);
 
