@@ -26,6 +26,7 @@ struct PodManager {
         void *userdata;
         Callback on_pod_change; /* set by shutdown.c; may be NULL */
         void *shutdown;         /* its userdata */
+        int64_t host_bytes;     /* the usage outside the pods for which the pod tree was last configured */
 };
 
 /* Calls one of a source's functions. */

@@ -81,7 +81,8 @@ void pod_manager_evictor_changed(PodManager *manager) {
         node_set_pressure(manager->node, PRESSURE_MEMORY, status.is_pressure, status.last_pressure);
         FOREACH_POD(pod, &manager->pods)
                 pod_check_eviction(pod);
-        pod_manager_configure_tree(manager);
+        if (status.host_bytes != manager->host_bytes)
+                pod_manager_configure_tree(manager);
 }
 
 void pod_manager_resources_changed(PodManager *manager) {

@@ -63,9 +63,10 @@ void pod_manager_configure_tree(PodManager *manager) {
                 [QOS_BEST_EFFORT] = qos_level_limits(0, machine),
         };
 
+        manager->host_bytes = evictor_status(manager->context.evictor).host_bytes;
         limits[QOS_GUARANTEED].protection =
                 tree_protection(guaranteed_bytes, burstable_bytes, machine->memory_bytes,
-                                evictor_status(manager->context.evictor).host_bytes, &config->memory);
+                                manager->host_bytes, &config->memory);
         limits[QOS_BURSTABLE].protection =
                 request_protection(burstable_bytes, QOS_BURSTABLE, &config->memory);
         cgroup_tree_configure(manager->context.tree, driver, limits);
