@@ -108,19 +108,21 @@ def stat_of(cgroup):
     return {key: int(value) for key, value in map(str.split, node.read(cgroup, "memory.stat").splitlines())}
 
 
+def io_counters(pod):
+    return {key: int(value) for key, value in map(str.split, node.read(f"/proc/{pod.pid()}", "io").splitlines())}
+
+
 def wait_cached(pod, mib):
     """Until it has read its file twice, which makes the pages active."""
-    def read_bytes():
-        return int(node.read(f"/proc/{pod.pid()}", "io").split()[1])
-    filled(pod).wait("two passes", lambda: read_bytes() > 2 * mib * MIB)
+    filled(pod).wait("two passes", lambda: io_counters(pod)["rchar:"] > 2 * mib * MIB)
     return pod
 
 
 def wait_scanned(pod):
     """Until it is done with a large file. That may take any time on a busy host, while it keeps making progress."""
     def moved_bytes():
-        _, read, _, written = node.read(f"/proc/{pod.pid()}", "io").split()[:4]
-        return int(read) + int(written)
+        counters = io_counters(pod)
+        return counters["rchar:"] + counters["wchar:"]
 
     pod.wait_phase("Running")
     while "done" not in pod.log():

@@ -203,9 +203,11 @@ def test_one_pass(tree, draw, reader_is_within_request):
     web = filled(hog("web", "hold", held, request=20 if reader_is_within_request else held + 20))
     with costing(0, web):
         backup = hog("backup", "scan", tree * 2, 1, request=tree - held + 20 if reader_is_within_request else None)
+        refaults = host_refaults()
         wait_scanned(backup)
 
     assert decisions() == before
+    assert host_refaults() - refaults < 100
     assert_stalls_by(backup, "tree")
     assert "because the pod tree was full" in node.keelctl("why", "backup")
 
