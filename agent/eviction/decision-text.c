@@ -96,8 +96,11 @@ static void describe_shortage(const json_t *record, DecisionText *text) {
         else if (kind == SHORTAGE_SQUEEZE)
                 TEXT_APPEND(
                         text->shortage,
-                        "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.",
-                        memory, bytes_at(shortage, "deficit").text);
+                        "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.%s",
+                        memory, bytes_at(shortage, "deficit").text,
+                        has(shortage, "critical")
+                                ? " It was worsening fast, which left no time for a grace period."
+                                : "");
         else {
                 TEXT_APPEND(text->shortage, "%s: %s%s left, against a %s threshold of %s",
                             things[signal_of(record)] ?: memory,

@@ -289,6 +289,12 @@ static void mark_victims(Decision *decision) {
                 else
                         pod->victim = may_evict && decision->n_victims == 0 && would_relieve(decision, pod);
                 decision->n_victims += pod->victim;
+
+                /* A pod that keeps allocating holds every other allocation in direct reclaim. That slows its
+                 * own growth too, so waiting for the growth to show would take long. */
+                if (pod->victim && !is_limit)
+                        decision->shortage.critical =
+                                projected_growth(decision, pod) > SQUEEZE_GROWTH_MAX_BYTES;
         }
 }
 

@@ -51,6 +51,10 @@ typedef struct Decision {
         bool insufficient; /* all pods together could not end the shortage */
 } Decision;
 
+/* How much the victim of a squeeze may grow during its grace period, since shutting down takes some memory
+ * too. If more is projected, the squeeze is critical. */
+#define SQUEEZE_GROWTH_MAX_BYTES (8 * MIB)
+
 /* Finds the shortage, ranks the pods and marks the victims. For a threshold, the victims are the first pods
  * whose eviction helps. Disk and PID signals get one victim at a time. For a storage limit, which the caller
  * passes as a pod's request, the victims are the pods above that limit. A squeeze has at most one victim. */

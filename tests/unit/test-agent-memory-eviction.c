@@ -271,17 +271,19 @@ static void test_writeback_that_makes_no_progress_counts_as_used(void) {
 }
 
 /* The tree is full, and a pod within its request reads the same pages again and again. */
-static void squeeze(void) {
+static void squeeze(const char *hog_spec, int64_t mebibytes_per_second) {
         FakeUsage *usage;
 
-        apply_pod("hog", APP());
+        apply_pod("hog", hog_spec);
         apply_pod("db", APP(REQUESTS_MEMORY("400Mi")));
         use_memory("hog/app", 800);
+        run_for(10);
         usage = container_usage("db/app");
         usage->cache_bytes = 190 * MIB;
 
         for (int second = 0; second < 20 && json_array_size(get_decisions()) == 0; second++) {
                 fake_cgroup("/kubepods")->limit_hits++;
+                container_usage("hog/app")->anon_bytes += mebibytes_per_second * MIB;
                 usage->refaulted_pages += 200 * MIB / sysconf(_SC_PAGESIZE);
                 usage->stall_usec += USEC_PER_SEC / 2;
                 run_for(1);
@@ -292,13 +294,31 @@ static void squeeze(void) {
 
 static void test_pod_that_makes_another_thrash_is_evicted(void) {
         start_agent(SMALL_TREE);
-        squeeze();
+        squeeze(APP(), /* mebibytes_per_second= */ 0);
+        expect_running("db/app");
+}
+
+static void test_victim_of_a_squeeze_loses_its_grace_period_by_growing(void) {
+        start_agent(SMALL_TREE "evictionMaxPodGracePeriod: 30");
+        squeeze(APP(IGNORES_SIGTERM), /* mebibytes_per_second= */ 0);
+        run_for(1);
+        use_memory("hog/app", 807);
+        run_for(10);
+        expect_running("hog/app db/app");
+
+        use_memory("hog/app", 810);
+        expect_running("db/app");
+}
+
+static void test_victim_that_grows_during_a_squeeze_is_killed_at_once(void) {
+        start_agent(SMALL_TREE "evictionMaxPodGracePeriod: 30");
+        squeeze(APP(IGNORES_SIGTERM), /* mebibytes_per_second= */ 6);
         expect_running("db/app");
 }
 
 static void test_squeeze_is_only_reported_if_the_configuration_says_so(void) {
         start_agent(SMALL_TREE "keelet: {squeeze: report}");
-        squeeze();
+        squeeze(APP(), /* mebibytes_per_second= */ 0);
         expect_running("hog/app db/app");
         assert_non_null(event_message(NULL, "MemorySqueeze"));
 }
@@ -339,6 +359,8 @@ int main(void) {
                 AGENT_TEST(test_slab_that_reclaim_does_not_free_counts_as_used),
                 AGENT_TEST(test_writeback_that_makes_no_progress_counts_as_used),
                 AGENT_TEST(test_pod_that_makes_another_thrash_is_evicted),
+                AGENT_TEST(test_victim_of_a_squeeze_loses_its_grace_period_by_growing),
+                AGENT_TEST(test_victim_that_grows_during_a_squeeze_is_killed_at_once),
                 AGENT_TEST(test_squeeze_is_only_reported_if_the_configuration_says_so),
                 AGENT_TEST(test_inspection_reads_each_pod_afresh),
         };

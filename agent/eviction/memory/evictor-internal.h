@@ -35,10 +35,11 @@ struct EvictorPod {
         bool is_timed; /* the pod had processes when it was killed, so the kill can be timed */
         VictimState state;
         Eviction eviction;
-        usec_t kill_at;          /* when the pod was or will be killed */
-        usec_t freed_at;         /* when its usage last fell; 0 until it has */
-        int64_t held_bytes;      /* the memory that a victim has yet to free */
-        int64_t kills_announced; /* the sensor's count of OOM kills when a sample was last asked for */
+        usec_t kill_at;           /* when the pod was or will be killed */
+        usec_t freed_at;          /* when its usage last fell; 0 until it has */
+        int64_t held_bytes;       /* the memory that a victim has yet to free */
+        int64_t first_held_bytes; /* its first reading during the grace period; 0 before that */
+        int64_t kills_announced;  /* the sensor's count of OOM kills when a sample was last asked for */
 
         /* Owned by the main thread. */
         int64_t ooms_seen[CAUSE_MACHINE]; /* memory.events' "oom" counts at the last check, by cause */

@@ -54,17 +54,24 @@ static void measure_victim(Evictor *evictor, EvictorPod *pod, const Round *round
                 pod->freed_at = round->now;
         }
         pod->held_bytes = held;
+        pod->first_held_bytes = pod->first_held_bytes ?: held;
 }
 
 static void kill_all(const EvictorPod *pod) {
         (void) !write(pod->kill_fd, "1", 1);
 }
 
+/* In a squeeze, whatever more the victim takes comes out of the working set of a pod within its request. */
+static bool worsens_squeeze(const EvictorPod *pod) {
+        return pod->eviction.kind == SHORTAGE_SQUEEZE && pod->first_held_bytes > 0 &&
+               pod->held_bytes - pod->first_held_bytes > SQUEEZE_GROWTH_MAX_BYTES;
+}
+
 /* A grace period that was granted for a less urgent shortage ends as soon as memory is exhausted. */
 static bool is_out_of_grace(const EvictorPod *pod, const Round *round) {
         bool was_urgent = pod->eviction.signal == SIGNAL_MEMORY && pod->eviction.kind == SHORTAGE_EXHAUSTION;
 
-        return round->now >= pod->kill_at || round->shortage.critical ||
+        return round->now >= pod->kill_at || round->shortage.critical || worsens_squeeze(pod) ||
                (round->shortage.kind == SHORTAGE_EXHAUSTION && !was_urgent);
 }
 
@@ -116,8 +123,10 @@ static void evict(Evictor *evictor, Round *round, const Decision *decision, cons
 
         pod->eviction = (Eviction){
                 .time = clock_realtime(),
-                .grace = eviction_grace(SIGNAL_MEMORY, decision->shortage.kind, pod->grace,
-                                        &evictor->settings.config),
+                .grace = decision->shortage.kind == SHORTAGE_SQUEEZE && decision->shortage.critical
+                                 ? 0
+                                 : eviction_grace(SIGNAL_MEMORY, decision->shortage.kind, pod->grace,
+                                                  &evictor->settings.config),
                 .woken_by = round->woken_by,
         };
         eviction_describe(decision, victim, name_of, evictor, &pod->eviction);
