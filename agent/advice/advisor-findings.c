@@ -188,12 +188,9 @@ static json_t *describe_taker(const Advisor *advisor, const AdvisedPod *subject,
         return pod_identity(taker);
 }
 
-/* Ranks the containers for an OOM kill whose victim the sensor did not name. One without a cgroup may have
- * started and died between two samples, unless it is an init container, for which that is usual. */
-static int likelihood_of_kill(const AdvisedPod *pod, const AdvisedContainer *container) {
-        if (container->has_ended)
-                return 2;
-        return !container->cgroup_name && advised_container_spec(pod, container)->kind != CONTAINER_INIT;
+/* Ranks the containers for an OOM kill whose victim the sensor did not name. */
+static int likelihood_of_kill(const AdvisedContainer *container) {
+        return container->has_ended ? 2 : container->has_run_unseen;
 }
 
 /* The container that the sensor names, or else the largest of the likeliest. */
@@ -205,7 +202,7 @@ static AdvisedContainer *find_killed(Advisor *advisor, AdvisedPod *pod) {
 
         killed = pod->containers;
         FOREACH_ADVISED_CONTAINER(container, pod) {
-                int order = likelihood_of_kill(pod, container) - likelihood_of_kill(pod, killed);
+                int order = likelihood_of_kill(container) - likelihood_of_kill(killed);
 
                 if (order > 0 || (order == 0 && container->peak_bytes > killed->peak_bytes))
                         killed = container;

@@ -22,6 +22,9 @@ typedef struct AdvisedContainer {
         /* What the last sample found. */
         int64_t peak_bytes, refaulted_bytes;
         bool has_ended;
+        bool has_run_unseen; /* it has no cgroup, but a new log link; only sought without the sensor's help
+                              */
+        uint32_t links_hash;
 
         Timeline usage;
         LeakTrend trend;

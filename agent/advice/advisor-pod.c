@@ -182,6 +182,17 @@ static UsagePeriod read_container(const Advisor *advisor, AdvisedPod *pod, Advis
                                       MAX(after->throttled_periods - before.throttled_periods, 0) };
 }
 
+/* Unless the sensor names the victims of OOM kills, only this shows a run between two samples. */
+static void find_unseen_runs(Advisor *advisor, AdvisedPod *pod) {
+        FOREACH_ADVISED_CONTAINER(container, pod) {
+                uint32_t hash = log_links_hash(&advisor->links, &pod->spec->metadata,
+                                               advised_container_spec(pod, container)->name);
+
+                container->has_run_unseen = !container->cgroup_name && hash != container->links_hash;
+                container->links_hash = hash;
+        }
+}
+
 static void read_containers(Advisor *advisor, AdvisedPod *pod, usec_t now) {
         _cleanup_(children_done) Children children = {};
         int64_t refaulted = pod->sample.reclaim.refaulted_bytes - pod->previous.reclaim.refaulted_bytes;
@@ -208,6 +219,8 @@ static void read_containers(Advisor *advisor, AdvisedPod *pod, usec_t now) {
                 else if (advised_container_spec(pod, container)->kind != CONTAINER_INIT)
                         all_found = false;
         }
+        if (!pod->sample.has_sensed_kills && pod->n_containers > 1)
+                find_unseen_runs(advisor, pod);
         if (pod->overhead)
                 pod->overhead_bytes =
                         all_found && pod->mapped_children != 0 ? read_overhead(pod, &children) : -1;
@@ -313,7 +326,7 @@ void advised_pod_sample(Advisor *advisor, AdvisedPod *pod, bool always, usec_t n
                                               now);
                 container->peak_bytes = container->reading.usage_bytes;
                 container->refaulted_bytes = 0;
-                container->has_ended = false;
+                container->has_ended = container->has_run_unseen = false;
         }
         if (pod->overhead && pod->overhead_bytes >= 0)
                 stored_usage_add(pod->overhead,

@@ -33,14 +33,22 @@ void log_links_done(LogLinks *links) {
         *links = (LogLinks){};
 }
 
-bool child_is_container(LogLinks *links, const char *child, const Metadata *pod, const char *container) {
-        const FilePath prefix = file_path("%s_%s_%s-", pod->name, pod->namespace, container);
-
+static const Names *list_links(LogLinks *links) {
         if (!links->is_listed)
                 (void) directory_list(CONTAINER_LOGS_DIR, &links->names);
         links->is_listed = true;
+        return &links->names;
+}
 
-        FOREACH_ITEM(link, links->names) {
+static FilePath link_prefix(const Metadata *pod, const char *container) {
+        return file_path("%s_%s_%s-", pod->name, pod->namespace, container);
+}
+
+bool child_is_container(LogLinks *links, const char *child, const Metadata *pod, const char *container) {
+        const FilePath prefix = link_prefix(pod, container);
+        const Names *names = list_links(links);
+
+        FOREACH_ITEM(link, *names) {
                 const char *rest = startswith(*link, prefix.text);
                 int length = rest ? (int) strcspn(rest, ".") : 0;
 
@@ -49,6 +57,17 @@ bool child_is_container(LogLinks *links, const char *child, const Metadata *pod,
                         return true;
         }
         return false;
+}
+
+uint32_t log_links_hash(LogLinks *links, const Metadata *pod, const char *container) {
+        const FilePath prefix = link_prefix(pod, container);
+        const Names *names = list_links(links);
+        uint32_t hash = 0;
+
+        FOREACH_ITEM(link, *names)
+                if (startswith(*link, prefix.text))
+                        hash ^= text_fnv1a(FNV1A_START, *link);
+        return hash;
 }
 
 bool container_read(const CgroupPath *cgroup, bool with_swap, bool with_throttling, ContainerReading *ret) {

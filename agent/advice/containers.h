@@ -27,6 +27,9 @@ void log_links_done(LogLinks *links);
 /* Whether a child of the pod's cgroup is that of a run of this container. */
 bool child_is_container(LogLinks *links, const char *child, const Metadata *pod, const char *container);
 
+/* Changes with each run of this container. 0 if it has had none. */
+uint32_t log_links_hash(LogLinks *links, const Metadata *pod, const char *container);
+
 typedef struct ContainerReading {
         MemoryUse use;
         int64_t usage_bytes;       /* unreclaimable, or swapped out */

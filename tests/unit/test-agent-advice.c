@@ -214,6 +214,23 @@ static void test_a_run_between_two_samples_is_blamed_for_its_oom_kill(void) {
         expect_text("container", json_at(findings(), "0.container"), "brief");
 }
 
+static void test_a_container_that_ended_earlier_or_never_ran_is_not_blamed(void) {
+        start_agent("");
+        apply_pod("web",
+                  "restartPolicy: Never, containers: [" NAMED("done", EXITS(0, 2)) NAMED("app", "") "], ");
+        use("web/app", 60, 30);
+        container_usage("web/app")->oom_kills = 1;
+        use("web/app", 20, 20);
+        expect_text("container", json_at(findings(), "0.container"), "app");
+
+        apply_pod("job",
+                  "restartPolicy: OnFailure, initContainers: [" NAMED("init", EXITS(137, 2)) "], " APP());
+        container_usage("job/init")->oom_kills = 1;
+        run_for(3);
+        advisor_refresh(agent.advisor);
+        expect_contains(event_message("job", "OOMKilled"), "container init ");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_each_container_gets_advice_once_it_was_watched_for_long_enough),
@@ -228,6 +245,7 @@ int main(void) {
                 AGENT_TEST(test_a_stall_names_the_pod_that_took_the_memory),
                 AGENT_TEST(test_an_oom_kill_is_explained_after_a_restart),
                 AGENT_TEST(test_a_run_between_two_samples_is_blamed_for_its_oom_kill),
+                AGENT_TEST(test_a_container_that_ended_earlier_or_never_ran_is_not_blamed),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
