@@ -97,6 +97,18 @@ static void test_status_is_not_synced_while_the_rules_lag_behind_a_pod(void) {
         expect_text("synced", json_at(get_object(KIND_SERVICE, "web"), "status.synced"), "true");
 }
 
+static void test_pending_pod_on_the_host_s_network_gets_its_rule(void) {
+        start_agent("");
+        apply_service("web", "publishNotReadyAddresses: true, ports: [{port: 80, targetPort: 8080}]");
+        apply_file("web",
+                   pod_manifest("web", "labels: {app: web}",
+                                "hostNetwork: true, initContainers: [" NAMED("init", "") "], " APP()));
+        run_for(3);
+        expect_field("web", "status.phase", "Pending");
+        assert_true(leads_to(pod_ip("web")));
+        expect_text("synced", json_at(get_object(KIND_SERVICE, "web"), "status.synced"), "true");
+}
+
 static void test_stateful_pods_have_names(void) {
         start_agent("");
         apply_pod("client", APP());
@@ -267,6 +279,7 @@ int main(void) {
                 AGENT_TEST(test_pods_get_names_and_variables),
                 AGENT_TEST(test_only_ready_pods_get_traffic),
                 AGENT_TEST(test_status_is_not_synced_while_the_rules_lag_behind_a_pod),
+                AGENT_TEST(test_pending_pod_on_the_host_s_network_gets_its_rule),
                 AGENT_TEST(test_stateful_pods_have_names),
                 AGENT_TEST(test_pod_leaves_the_rules_a_second_before_it_is_stopped),
                 AGENT_TEST(test_restart_of_the_agent_changes_no_rule),
