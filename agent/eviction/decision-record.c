@@ -45,6 +45,7 @@ static const JsonNumber candidate_numbers[] = {
         { "swapped", offsetof(Candidate, swapped) },
         { "growthRate", offsetof(Candidate, growth_rate) },
         { "rise", offsetof(Candidate, rise) },
+        { "steadyUsec", offsetof(Candidate, steady) },
         { "growthBytes", offsetof(Candidate, growth_bytes) },
         { "chargedBytes", offsetof(Candidate, charged_bytes) },
         { "workingSetBytes", offsetof(Candidate, working_set_bytes) },

@@ -11,6 +11,9 @@
 /* A pod that would take longer than this to use up what is available is not causing the shortage yet. */
 #define CAUSING_HORIZON_SECONDS 600
 
+/* A pod whose usage has not moved for this long has stopped growing. */
+#define STOPPED_USEC USEC_PER_SEC
+
 /* Less than this is the everyday movement of the system's services. */
 #define SYSTEM_GROWTH_MIN_BYTES (2 * MIB)
 
@@ -277,6 +280,13 @@ static bool would_relieve(const Decision *decision, const Candidate *pod) {
         return could_free(pod, decision->shortage.deficit);
 }
 
+/* In a squeeze, a pod that keeps allocating holds every other allocation in direct reclaim. That slows its
+ * own growth too, so waiting for the growth to show would take long. A rate takes seconds to decay, so it
+ * does not tell whether the pod has stopped. */
+static bool is_allocating_fast(const Decision *decision, const Candidate *pod) {
+        return pod->steady < STOPPED_USEC && projected_growth(decision, pod) > SQUEEZE_GROWTH_MAX_BYTES;
+}
+
 /* Marks every pod above its storage limit, or the first pod that would end a squeeze. */
 static void mark_victims(Decision *decision) {
         bool is_limit = decision->shortage.kind == SHORTAGE_LIMIT;
@@ -289,12 +299,8 @@ static void mark_victims(Decision *decision) {
                 else
                         pod->victim = may_evict && decision->n_victims == 0 && would_relieve(decision, pod);
                 decision->n_victims += pod->victim;
-
-                /* A pod that keeps allocating holds every other allocation in direct reclaim. That slows its
-                 * own growth too, so waiting for the growth to show would take long. */
                 if (pod->victim && !is_limit)
-                        decision->shortage.critical =
-                                projected_growth(decision, pod) > SQUEEZE_GROWTH_MAX_BYTES;
+                        decision->shortage.critical = is_allocating_fast(decision, pod);
         }
 }
 

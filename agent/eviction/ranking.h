@@ -16,6 +16,7 @@ typedef struct Candidate {
         int64_t growth_bytes, charged_bytes;
         int64_t working_set_bytes, kubelet_request_bytes; /* as the kubelet computes them */
         Thrashing thrashing;
+        usec_t steady; /* for how long the usage has not moved */
 
         int64_t growth_rate; /* of the usage, per second */
         int64_t rise;        /* of the usage, since the shortage began */

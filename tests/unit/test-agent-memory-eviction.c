@@ -277,7 +277,6 @@ static void squeeze(const char *hog_spec, int64_t mebibytes_per_second) {
         apply_pod("hog", hog_spec);
         apply_pod("db", APP(REQUESTS_MEMORY("400Mi")));
         use_memory("hog/app", 800);
-        run_for(10);
         usage = container_usage("db/app");
         usage->cache_bytes = 190 * MIB;
 

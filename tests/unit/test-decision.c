@@ -409,17 +409,22 @@ static void test_excerpt_keeps_those_that_played_a_part(void **state) {
                 assert_true(kept[i].id == 199 - i && kept[i].victim == (i < 3));
 }
 
-/* The pods that matter to a squeeze may rank behind any number that are too small to help. */
 static void test_squeeze_is_critical_if_its_victim_grows_fast(void **state) {
         static const struct {
                 int64_t rate, limit;
                 bool critical;
-        } cases[] = { { 0, 0, false }, { 2, 0, false }, { 3, 0, true }, { 200, 1305, false } };
+                usec_t steady;
+        } cases[] = { { 0, 0, false },
+                      { 2, 0, false },
+                      { 3, 0, true },
+                      { 200, 1305, false },
+                      { 200, 0, false, USEC_PER_SEC } };
 
         for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
                 Candidate pods[] = { SUFFERER('s', 9),
                                      { MEMORY('b', 0, 0, 1300, 0, cases[i].rate),
-                                       .growth_rate = cases[i].rate * MIB, .limit = cases[i].limit * MIB } };
+                                       .growth_rate = cases[i].rate * MIB, .limit = cases[i].limit * MIB,
+                                       .steady = cases[i].steady } };
                 Decision decision = memory_decision(400, pods, ELEMENTSOF(pods));
 
                 decide(&decision);
@@ -428,6 +433,7 @@ static void test_squeeze_is_critical_if_its_victim_grows_fast(void **state) {
         }
 }
 
+/* The pods that matter to a squeeze may rank behind any number that are too small to help. */
 static void test_excerpt_of_a_squeeze_keeps_the_choice(void **state) {
         for (SqueezeMode mode = SQUEEZE_EVICT; mode <= SQUEEZE_REPORT; mode++) {
                 Candidate pods[100] = { SUFFERER(0, 9), POD(1, 1, 0, 300, 0, 0), POD(2, 2, 0, 300, 0, 0) },

@@ -179,6 +179,7 @@ void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
         candidate->swapped = swapped_out(tracker);
         candidate->growth_bytes = growth_bytes(&tracker->growth);
         candidate->growth_rate = tracker->growth.rate;
+        candidate->steady = tracker->growth.since_step;
         candidate->rise = tracker->growth.rise;
         candidate->charged_bytes = tracker_charged_memory(tracker).charged_bytes;
         candidate->working_set_bytes = tracker->use.working_set_bytes;
