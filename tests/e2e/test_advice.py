@@ -43,7 +43,8 @@ def test_a_kill_and_thrashing_at_a_limit_end_with_what_to_change():
 
 
 def test_a_kill_names_its_container_though_the_cgroup_is_gone():
-    hogs = {"calm": ["hog", "hold", "60"], "main": ["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.1; done; exec hog grow"],
+    hogs = {"calm": ["hog", "hold", "60"],
+            "main": ["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.1; done; exec hog grow"],
             "done": ["sh", "-c", "hog hold 50 & until [ -e /tmp/go ]; do sleep 0.1; done"]}
     pod = add_pod("trio", *(container(name, command=command, resources={"limits": {"memory": "80Mi"}})
                             for name, command in hogs.items()), restartPolicy="Never", hostNetwork=True).wait_ready()
