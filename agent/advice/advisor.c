@@ -106,8 +106,8 @@ static void on_unwatch(void *userdata, EvictorPod *watched) {
         advised_pod_free(pod);
 }
 
-/* The eviction counts for the container that grew, or else for the one that is furthest above its request.
- */
+/* The eviction counts for the container that grew, or else for the one that is furthest above
+ * its request. */
 static void count_eviction(Advisor *advisor, AdvisedPod *pod, bool was_growing, usec_t now) {
         AdvisedContainer *blamed = was_growing ? advised_pod_growing_container(pod) : NULL,
                          *largest = pod->containers;

@@ -45,8 +45,8 @@ StoredUsage *store_acquire(Store *store, const Target *target);
 /* Takes NULL too. */
 void store_release(Store *store, StoredUsage *usage);
 
-/* Adds a stretch that ends at this monotonic time. Replicas that add the same stretch are watched only once.
- */
+/* Adds a stretch that ends at this monotonic time. Replicas that add the same stretch are watched
+ * only once. */
 void stored_usage_add(StoredUsage *usage, UsagePeriod stretch, usec_t now);
 
 /* Replaces any finding with the same pod, container and reason. */

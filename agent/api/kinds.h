@@ -50,8 +50,8 @@ Kind kind_from_word(const char *word);
 /* Whether the object is of this kind. A wrong kind is an error, and so is a wrong apiVersion. */
 bool kind_expect(const json_t *object, Kind kind, Problems *problems);
 
-/* Whether the object, which keelet does not read, would confine pods in a cluster, as a NetworkPolicy does.
- */
+/* Whether the object, which keelet does not read, would confine pods in a cluster, as a
+ * NetworkPolicy does. */
 bool kind_isolates(const json_t *object);
 
 /* Reports an object for which kind_of() gives KIND_COUNT. The problem is a warning if the object means

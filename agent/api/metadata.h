@@ -38,8 +38,8 @@ typedef struct NameSuffix {
 } NameSuffix;
 NameSuffix name_suffix(const char *text, size_t length);
 
-/* The name that an API server would make of metadata.generateName. The seed stands in for its random part.
- */
+/* The name that an API server would make of metadata.generateName. The seed stands in for its
+ * random part. */
 FieldPath name_generate(const char *prefix, const char *seed);
 
 bool name_is_dns_label(const char *name);

@@ -15,8 +15,8 @@ typedef struct CurlLoop {
         ARRAY(sd_event_source *) sockets;
 } CurlLoop;
 
-/* libcurl must be loaded. The loop must not move in memory. It needs curl_loop_done() even after a failure.
- */
+/* libcurl must be loaded. The loop must not move in memory. It needs curl_loop_done() even after
+ * a failure. */
 int curl_loop_init(CurlLoop *loop, sd_event *event, CurlDoneHandler on_done);
 /* Closes the connections and zeroes the loop, which may be zeroed already. Remove all transfers first. */
 void curl_loop_done(CurlLoop *loop);

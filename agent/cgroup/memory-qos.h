@@ -12,8 +12,8 @@ typedef struct MemoryProtection {
         int64_t min_bytes, low_bytes;
 } MemoryProtection;
 
-/* For the cgroup of a pod that requests this much, or for one above pods of that class that do so together.
- */
+/* For the cgroup of a pod that requests this much, or for one above pods of that class that do
+ * so together. */
 MemoryProtection request_protection(int64_t request_bytes, QosClass qos, const MemoryConfig *config);
 
 /* How much of the machine's page cache the pod tree's memory.low must leave unprotected. */

@@ -243,8 +243,8 @@ static void add_zoneinfo_line(const char *line, Zone *zone, KernelReserve *reser
         *zone = (Zone){};
 }
 
-/* The file has lines for each CPU in each zone, so it is read in pieces. An id of -1 stands for all nodes.
- */
+/* The file has lines for each CPU in each zone, so it is read in pieces. An id of -1 stands for
+ * all nodes. */
 KernelReserve node_meter_numa_reserve(const NodeMeter *meter, int id) {
         char piece[KERNEL_FILE_BYTES], line[256];
         KernelReserve reserve = {};

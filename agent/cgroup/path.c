@@ -71,8 +71,8 @@ bool cgroup_is_of_pod(const CgroupPath *path, const char *uid) {
         if (path->text[0] != '/' || path_goes_up(path->text))
                 return false;
 
-        /* The end of the path is the same under any root: the slice's name, or the levels from kubepods on.
-         */
+        /* The end of the path is the same under any root: the slice's name, or the levels from
+         * kubepods on. */
         for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
                 CgroupPath end;
 

@@ -16,8 +16,8 @@ typedef struct ReservedLimits {
         int64_t memory_min_bytes;
 } ReservedLimits;
 
-/* The memory.low of a cgroup at the top of the hierarchy. The path is empty if there is nothing to protect.
- */
+/* The memory.low of a cgroup at the top of the hierarchy. The path is empty if there is nothing
+ * to protect. */
 typedef struct ReservedProtection {
         CgroupPath path;
         int64_t low_bytes;

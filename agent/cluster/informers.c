@@ -121,8 +121,8 @@ void informers_done(Informers *informers) {
 
 int informers_init(Informers *informers, ClusterContext *cluster, Callback on_classes_change,
                    void *userdata) {
-        /* The kubelet leaves out headless Services with a field selector, which servers before 1.31 refuse.
-         */
+        /* The kubelet leaves out headless Services with a field selector, which servers before
+         * 1.31 refuse. */
         static const WatchTarget services = { "/api/v1/services", NULL, 100 };
         static const WatchTarget classes = { "/apis/node.k8s.io/v1/runtimeclasses", NULL, 100,
                                              .is_optional = true };

@@ -258,8 +258,8 @@ static PodCertificate *certificate_free(PodCertificate *self) {
         return mfree(self);
 }
 
-/* The volume is of the pod's present spec. A later version of the spec has the same volumes in other memory.
- */
+/* The volume is of the pod's present spec. A later version of the spec has the same volumes in
+ * other memory. */
 static PodCertificate *acquire(RemotePod *remote, const Volume *volume, const Projection *projection) {
         PodCertificate *self;
 

@@ -11,9 +11,9 @@
 /* The attachable volumes that are mounted on the node, or that a pod's directory still has. */
 typedef struct VolumeScan {
         char *root_dir;
-        json_t *csi_names;     /* as in volumesInUse */
-        FieldPath unnamed_csi; /* the directory of a mounted one whose vol_data.json cannot be read, or empty
-                                */
+        json_t *csi_names; /* as in volumesInUse */
+        /* The directory of a mounted CSI volume whose vol_data.json cannot be read, or empty. */
+        FieldPath unnamed_csi;
         json_t *scsi_mounts;   /* the directories of mounted iSCSI and Fibre Channel volumes */
         bool has_unnamed_scsi; /* a pod's directory has such a volume, and no mount shows which it is */
         bool has_others;       /* of kinds whose names cannot be told from their paths */
@@ -38,8 +38,8 @@ void volumes_in_use_done(VolumesInUse *volumes);
 /* Takes note of the list in the Node that the API server has. */
 void volumes_in_use_observe(VolumesInUse *volumes, const json_t *node);
 
-/* Starts a scan if one is due. Returns when the next one is, which is never while agent/csi knows all names.
- */
+/* Starts a scan if one is due. Returns when the next one is, which is never while agent/csi knows
+ * all names. */
 usec_t volumes_in_use_scan(VolumesInUse *volumes, sd_event *event, const char *root_dir, usec_t now);
 
 /* The list that the Node should have. NULL when out of memory. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The part of the configuration that protects pods' memory from reclaim, throttles it, and gives them swap.
- */
+/* The part of the configuration that protects pods' memory from reclaim, throttles it, and gives
+ * them swap. */
 #pragma once
 
 #include "api/schema.h"

@@ -28,8 +28,8 @@ Workload *workload_free(Workload *workload) {
         return mfree(workload);
 }
 
-/* Tools differ in whether they write an empty field as null or leave it out, and that must replace no pod.
- */
+/* Tools differ in whether they write an empty field as null or leave it out, and that must replace
+ * no pod. */
 static void drop_nulls(json_t *json) {
         const char *key;
         json_t *value;

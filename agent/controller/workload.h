@@ -104,8 +104,8 @@ void workload_remove_revision(Workload *workload, Revision *revision);
 
 /* Has the pods replaced, as "kubectl rollout restart" does. */
 int workload_restart(Workload *workload, usec_t now, Error *error);
-/* Goes back to the revision with this number: 0 for the previous one, and -1 for the object's own template.
- */
+/* Goes back to the revision with this number: 0 for the previous one, and -1 for the object's
+ * own template. */
 int workload_undo(Workload *workload, int64_t number, Error *error);
 
 void job_status_done(JobStatus *status);

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "cri/runtime.h"
 
-/* Returns 0 if the node has a configuration or the runtime makes its own. Fails if the plugins are missing.
- */
+/* Returns 0 if the node has a configuration or the runtime makes its own. Fails if the plugins
+ * are missing. */
 int default_network_is_needed(const Runtime *runtime, Error *error);
 
 /* Writes the configuration if it is needed, and returns likewise. The node's address may be NULL. */

@@ -32,8 +32,8 @@ typedef struct Runtime {
         json_t *node_handlers, *node_features;
 
         /* Private. */
-        /* Maps each handler that the runtime lists, if any, to its features, as the Node's status has them.
-         */
+        /* Maps each handler that the runtime lists, if any, to its features, as the Node's status
+         * has them. */
         json_t *handlers;
         bool search; /* no endpoint is configured */
         bool checks_periodically;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The small-node set-up: a runtime handler that "keelctl small-node enable" adds to containerd, as a copy of
- * the default handler. The pods of a namespace that run with it share one shim instead of having one each.
- */
+ * the default handler. The pods of a namespace that run with it share one shim instead of having
+ * one each. */
 #pragma once
 
 #include "api/pod/spec.h"
@@ -12,8 +12,8 @@
 #define ANNOTATION_SHIM_GROUP "io.containerd.runc.v2.group"
 
 typedef enum SmallNodeState {
-        /* The handler is missing, or has lost its annotation and stays only for the pods that run with it.
-         */
+        /* The handler is missing, or has lost its annotation and stays only for the pods that run
+         * with it. */
         SMALL_NODE_OFF,
         SMALL_NODE_ON,
         /* The handler exists, but pods would lose a setting or a feature that the default handler has. */

@@ -9,8 +9,8 @@
 #include "volume/csi-paths.h"
 #include "volume/volumes.h"
 
-/* A new instance of a driver may not have the fault of the last, so its failed calls are repeated at once.
- */
+/* A new instance of a driver may not have the fault of the last, so its failed calls are repeated
+ * at once. */
 static void on_driver_change(void *userdata, const CsiDriver *driver) {
         CsiManager *manager = userdata;
 
@@ -88,8 +88,8 @@ static Publication *ensure_publication(CsiVolume *volume, const PodRecord *recor
         return publication_add(volume, record->directory, uid, name);
 }
 
-/* Two pods may spell one in-tree volume differently. It keeps the name under which the Node has it in use.
- */
+/* Two pods may spell one in-tree volume differently. It keeps the name under which the Node has it
+ * in use. */
 static int name_in_tree_volume(const CsiManager *manager, CsiVolume *volume, const PodSpec *spec,
                                const ScsiSource *source) {
         _cleanup_(arena_done) Arena arena = {};

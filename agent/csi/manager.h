@@ -13,8 +13,8 @@
 
 typedef struct CsiManager CsiManager;
 
-/* Reads from the disk what an earlier agent has staged and published. Free the manager even after a failure.
- */
+/* Reads from the disk what an earlier agent has staged and published. Free the manager even after
+ * a failure. */
 int csi_manager_new(const Node *node, PluginRegistry *registry, const CsiHandlers *handlers,
                     CsiManager **ret);
 /* Leaves all volumes mounted. */

@@ -143,8 +143,8 @@ size_t document_for_each(const char *text, size_t size, Problems *problems, Obje
         size_t index;
 
         /* libyaml cannot read all JSON: it refuses surrogate pairs and long keys, and turns U+0085 into a
-         * space. Errors come from libyaml alone, because it never quotes a value, which could be a secret.
-         */
+         * space. Errors come from libyaml alone, because it never quotes a value, which could be
+         * a secret. */
         documents = json_parse(text + skipped, size - skipped, &as_yaml);
         if (!documents)
                 documents = yaml_parse(text, size, problems);

@@ -5,8 +5,8 @@
 
 #include "eviction/sawtooth.h"
 
-/* Below this, a rise may be two of the kernel's per-CPU charge batches of 4 KiB pages, rather than growth.
- */
+/* Below this, a rise may be two of the kernel's per-CPU charge batches of 4 KiB pages, rather
+ * than growth. */
 #define GROWTH_MIN_BYTES (MIB / 2)
 
 /* Zeroed, it has had no sample. */

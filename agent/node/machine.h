@@ -13,8 +13,8 @@ typedef struct HugepagePool {
 typedef struct Swap {
         int64_t bytes;
         bool is_in_memory; /* some of it is on zram */
-        bool is_avoided; /* vm.swappiness is 0, so the kernel does not swap to keep a cgroup within its limit
-                          */
+        /* Whether vm.swappiness is 0, so that the kernel does not swap to keep a cgroup within its limit. */
+        bool is_avoided;
 } Swap;
 
 typedef struct Machine {

@@ -64,9 +64,9 @@ typedef struct Run {
         pid_t pid;            /* of the first process; 0 if the host cannot see that process */
         usec_t process_ended; /* when that process was seen to end, else 0; the runtime may lag */
         bool exit_was_lost;   /* the runtime still calls the run running, and is not believed */
-        bool has_no_process;  /* a sandbox that is only a set of namespaces, and ends only when it is stopped
-                               */
-        bool conmon_in_pod;   /* CRI-O's monitor of this container is in the pod's cgroup */
+        /* The run is a sandbox that is only a set of namespaces, and ends only when it is stopped. */
+        bool has_no_process;
+        bool conmon_in_pod; /* CRI-O's monitor of this container is in the pod's cgroup */
 
         /* What only keelet knows. Most of it survives a restart through health-checkpoint.h. */
         Digest secrets;     /* of the pod's Secrets when the run was created; empty without Secrets */

@@ -71,8 +71,8 @@ typedef struct PodAllocation {
         Backoff retry; /* of that fetch */
         char *problem;
 
-        uint32_t vacated_generation; /* no other container is on the CPUs that the pod had by this generation
-                                      */
+        /* No other container is on the CPUs that the pod had by this generation. */
+        uint32_t vacated_generation;
 } PodAllocation;
 
 /* Owned by stop.c: the details of the state's stop_reason and deleted. */

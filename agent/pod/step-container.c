@@ -216,8 +216,8 @@ static void finish_exited(Container *container) {
 
         refreshed_run(container)->has_status = true;
         if (!container->refreshes_previous) {
-                /* If someone else stops a sandbox that has no process, only its containers' exits show it.
-                 */
+                /* If someone else stops a sandbox that has no process, only its containers' exits
+                 * show it. */
                 if (sandbox->has_no_process && sandbox->state == RUN_RUNNING)
                         sandbox->refresh = (Backoff){};
                 complete_oom_reason(container, &container->state->current);

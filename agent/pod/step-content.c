@@ -61,8 +61,8 @@ static void await_token(void *userdata, const TokenRequest *request, const char 
                 record_result(job, -EAGAIN, &error);
 }
 
-/* After a restart, keelet asks for each certificate again. A pod that has one must not wait for the signer.
- */
+/* After a restart, keelet asks for each certificate again. A pod that has one must not wait for
+ * the signer. */
 static bool keeps_certificate(const PodState *pod, const Volume *volume) {
         FOREACH_ITEM(projection, volume->projections)
                 if (projection->type == PROJECTION_CERTIFICATE)

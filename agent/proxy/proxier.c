@@ -71,8 +71,8 @@ static int on_ruleset_change(sd_event_source *source, int fd, uint32_t events, v
         return 0;
 }
 
-/* This also shows that the kernel has netfilter's netlink, without which libnftables would end the process.
- */
+/* This also shows that the kernel has netfilter's netlink, without which libnftables would end
+ * the process. */
 static int start_monitor(Proxier *proxier) {
         _cleanup_close_ int fd = proxier->monitor ? -EBADF : nftables_monitor_open();
         int r;

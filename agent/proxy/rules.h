@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The nftables rules that lead the Services' traffic to their pods. All are in keelet's own table. No I/O.
- */
+/* The nftables rules that lead the Services' traffic to their pods. All are in keelet's own table.
+ * No I/O. */
 #pragma once
 
 #include "proxy/endpoints.h"

@@ -23,8 +23,8 @@ typedef struct DevicePlugin {
         usec_t connected_at;
         bool pre_start_required, has_preferred_allocation;
         json_t *health; /* from the last list: an object that maps each device id to whether it is healthy */
-        json_t *numa_nodes; /* likewise, an array of node ids for each device of which the plugin gives any
-                             */
+        /* Likewise, an array of node ids for each device of which the plugin gives any. */
+        json_t *numa_nodes;
 } DevicePlugin;
 
 struct DevicePlugins {

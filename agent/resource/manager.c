@@ -49,8 +49,8 @@ IdRange resource_manager_host_ids(const ResourceManager *manager, const char *po
 Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec, PrepareStatus *status) {
         Progress progress = PROGRESS_DONE;
 
-        /* Devices are chosen near the pod's CPUs, so those come first. No other provider holds up the next.
-         */
+        /* Devices are chosen near the pod's CPUs, so those come first. No other provider holds up
+         * the next. */
         for (size_t i = 0; i < ELEMENTSOF(providers) && !(i == TOPOLOGY + 1 && progress != PROGRESS_DONE);
              i++) {
                 PrepareStatus own = { .reason = providers[i]->event_reason,

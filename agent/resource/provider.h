@@ -35,8 +35,8 @@ typedef struct PrepareStatus {
         Error error;
         /* With PROGRESS_FAILING, for the pod's event: the reason, and the start of the message. */
         const char *reason, *prefix;
-        bool is_rejection; /* the kubelet would not admit the pod, and nothing is about to make room for it
-                            */
+        /* The kubelet would not admit the pod, and nothing is about to make room for it. */
+        bool is_rejection;
 } PrepareStatus;
 
 typedef bool (*PodPredicate)(const char *pod_uid, void *userdata);

@@ -17,8 +17,8 @@ struct TopologyManager {
         char *cpu_path, *memory_path;
 
         uint32_t generation, shared_generation;
-        /* The last agent pinned CPUs or memory and this one does not, so running containers get it all back.
-         */
+        /* The last agent pinned CPUs or memory and this one does not, so running containers get it
+         * all back. */
         bool widens_cpus, widens_memory;
         bool has_no_orphans; /* each entry from the checkpoints is known to be of a pod on the node */
 

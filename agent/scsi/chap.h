@@ -11,8 +11,8 @@
 #define CHAP_DISCOVERY "discovery.sendtargets.auth."
 #define CHAP_SESSION "node.session.auth."
 
-/* The lines for a record, to be freed with text_erase_and_free(). The Secret may be NULL. A pure function.
- */
+/* The lines for a record, to be freed with text_erase_and_free(). The Secret may be NULL. A
+ * pure function. */
 int chap_format(const DataObject *secret, const char *prefix, char **ret, Error *error);
 
 /* Finds a record by its path within open-iscsi's database. Returns its size, or -ENOENT. */

@@ -16,8 +16,7 @@ const char *multipath_find_map(Arena *arena, const StringList *disks);
 
 /* Without a multipath map, each path to a disk is a device of its own, and to mount two would corrupt it.
  * Fails with -EBUSY if another path is claimed. Else returns a descriptor, to hold until this one is
- * mounted.
- */
+ * mounted. */
 int disk_lock_against_other_paths(const char *name, Error *error);
 
 /* Takes the disks and their map from the kernel, which leaves their data as it is. Fails with -EBUSY if one

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Fibre Channel volumes. The adapter logs in by itself, so keelet only looks for the disks, by udev's links.
- */
+/* Fibre Channel volumes. The adapter logs in by itself, so keelet only looks for the disks, by
+ * udev's links. */
 #include <inttypes.h>
 #include <sys/stat.h>
 

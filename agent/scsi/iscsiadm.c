@@ -132,8 +132,8 @@ static int send_targets(const char *iqn, const char *interface, const Portal *po
 }
 
 /* A portal has one discovery record for all volumes, so the credentials stay in it only for this call. The
- * record itself stays, since deleting it would delete the node records that others have discovered with it.
- */
+ * record itself stays, since deleting it would delete the node records that others have discovered
+ * with it. */
 static int send_targets_with_chap(const char *iqn, const char *interface, const Portal *portal,
                                   const DataObject *secret, char **ret, Error *error) {
         const FilePath name = file_path("send_targets/%s,%" PRIi64 "/st_config", portal->host, portal->port);

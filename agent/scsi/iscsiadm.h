@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Logs in to iSCSI targets and out of them, through iscsiadm. These block. The caller holds the target's
- * lock.
- */
+ * lock. */
 #pragma once
 
 #include "api/data-object.h"

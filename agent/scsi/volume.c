@@ -93,8 +93,8 @@ int scsi_volume_stage(const ScsiVolume *volume, const Storage *storage, const ch
         r = device_mount(&(DeviceMount){ device.text, volume->directory, storage->scsi->fs_type,
                                          storage->mount_options, read_only },
                          error);
-        /* A Fibre Channel disk that was never mounted may be the node's own, and is not keelet's to remove.
-         */
+        /* A Fibre Channel disk that was never mounted may be the node's own, and is not keelet's
+         * to remove. */
         if (is_new && r < 0 && r != -ECANCELED && r != -ETIMEDOUT && r != -EBUSY)
                 (void) rmdir(volume->directory);
         return r;

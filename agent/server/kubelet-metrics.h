@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The metrics of the agent's operations, under the names and labels that dashboards for the kubelet query.
- */
+/* The metrics of the agent's operations, under the names and labels that dashboards for the
+ * kubelet query. */
 #pragma once
 
 #include "metrics/exposition.h"

@@ -47,8 +47,8 @@ static Claim *find_claim(const Claims *claims, const char *namespace, const char
 }
 
 /* Any user may write to the directory, as with the provisioners of small clusters. On the node, only root
- * can reach it. It must be on the disk before the record is, or a power cut would make the claim look lost.
- */
+ * can reach it. It must be on the disk before the record is, or a power cut would make the claim
+ * look lost. */
 static int make_directory(const Claim *claim) {
         const FilePath path = claim_directory(claim);
         const char *const suffixes[] = { "", "/..", "/../..", "/../../.." };

@@ -12,8 +12,8 @@
 #include "standalone/services.h"
 #include "standalone/workloads.h"
 
-/* A pod that is no longer an endpoint gets this long to accept the connections that were on their way to it.
- */
+/* A pod that is no longer an endpoint gets this long to accept the connections that were on their way
+ * to it. */
 #define DRAIN_USEC USEC_PER_SEC
 /* If the Services' rules cannot be updated, the pod is deleted after this long all the same. */
 #define DRAIN_LIMIT_USEC (10 * USEC_PER_SEC)

@@ -42,9 +42,9 @@ typedef struct StaticPod {
 
         /* Owned by controlled-pods.c. */
         PodSpec *unadmitted; /* as the controller made it; NULL once the pod has run, or if it was adopted */
-        usec_t terminating_since; /* the pod is deleted once the Services have let go of it; monotonic, or 0
-                                   */
-        bool must_not_start;      /* its Job has counted it, or has finished */
+        /* The pod is deleted once the Services have let go of it; monotonic, or 0. */
+        usec_t terminating_since;
+        bool must_not_start; /* its Job has counted it, or has finished */
 
         bool is_endpoint;     /* of a Service; owned by services.c */
         uint32_t status_hash; /* of what controllers and Services read; owned by pod-source.c */

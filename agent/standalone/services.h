@@ -21,8 +21,8 @@ int services_apply_policy(Services *services);
 /* Call it when a pod may have changed. -EAGAIN while adopted pods have no status yet. */
 int services_sync(Services *services);
 
-/* Since when the kernel has had the rules of the last sync. Monotonic, and USEC_INFINITY while it has not.
- */
+/* Since when the kernel has had the rules of the last sync. Monotonic, and USEC_INFINITY while it
+ * has not. */
 usec_t services_synced_since(const Services *services);
 
 /* The lines for the pod's /etc/hosts. NULL when out of memory. */

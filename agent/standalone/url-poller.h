@@ -9,12 +9,12 @@
 
 typedef struct UrlPoller UrlPoller;
 
-/* Gets either the whole body of an answer with status 200, or why there is none. Must not free the poller.
- */
+/* Gets either the whole body of an answer with status 200, or why there is none. Must not free
+ * the poller. */
 typedef void (*UrlHandler)(void *userdata, const Text *body, const char *failure);
 
-/* Copies what it needs of the configuration. The first fetch starts on the loop's next turn. Logs a failure.
- */
+/* Copies what it needs of the configuration. The first fetch starts on the loop's next turn. Logs
+ * a failure. */
 int url_poller_new(sd_event *event, const Config *config, UrlHandler handler, void *userdata,
                    UrlPoller **ret);
 UrlPoller *url_poller_free(UrlPoller *poller);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The workloads that are in force, and their records on the disk. controlled-pods.h runs their controllers.
- */
+/* The workloads that are in force, and their records on the disk. controlled-pods.h runs
+ * their controllers. */
 #pragma once
 
 #include "admission/local-policy.h"

@@ -29,8 +29,8 @@ typedef struct NumaAffinity {
 typedef struct NumaCapacity {
         NumaMask nodes;
         int64_t total, free;
-        int64_t reusable; /* those that an init container of the pod has finished with, and that must be used
-                           */
+        /* How much an init container of the pod has finished with. That must be used first. */
+        int64_t reusable;
 } NumaCapacity;
 typedef ARRAY(NumaCapacity) NumaCapacityList;
 

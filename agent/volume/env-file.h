@@ -9,7 +9,7 @@ int env_file_find(char *text, const char *key, const char **ret, Error *error);
 
 bool container_has_env_files(const ContainerSpec *container);
 
-/* Reads the values for ReferencedObjects.file_values into the arena. Blocks, so run it on a helper thread.
- */
+/* Reads the values for ReferencedObjects.file_values into the arena. Blocks, so run it on a
+ * helper thread. */
 int env_files_read(Arena *arena, const char *pod_directory, const PodSpec *spec,
                    const ContainerSpec *container, StringList *ret, Error *error);

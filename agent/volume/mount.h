@@ -17,8 +17,8 @@ bool mount_is_bind_of(const char *source, const char *target);
 /* Remounts a bind mount with those of mount(8)'s options that it can have. Keeps its
  * source's restrictions. */
 int mount_restrict(const char *path, const StringList *options, bool read_only);
-/* Creates the target, bind-mounts the directory on it unless it is a mount point, and restricts that mount.
- */
+/* Creates the target, bind-mounts the directory on it unless it is a mount point, and restricts
+ * that mount. */
 int mount_bind_directory(const char *source, const char *target, const StringList *options, bool read_only,
                          Error *error);
 /* Unmounts everything that is mounted on the path, lazily if it is busy. Unmounting the last mount of a file

@@ -292,8 +292,8 @@ static void require(bool succeeded, const char *action) {
 static void enter_namespaces(void) {
         const char *users = TEXT("0 %u 1", geteuid()), *groups = TEXT("0 %u 1", getegid());
 
-        /* In a user namespace, even root has no power over the machine. The kernel allows none in a chroot.
-         */
+        /* In a user namespace, even root has no power over the machine. The kernel allows none in
+         * a chroot. */
         if (unshare(CLONE_NEWUSER) == 0)
                 require(file_write("/proc/self/setgroups", "deny") >= 0 &&
                                 file_write("/proc/self/uid_map", users) >= 0 &&

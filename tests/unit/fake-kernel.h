@@ -34,8 +34,8 @@ void fake_kernel_reboot(void);
 /* Brings the files in line with the usage. No other thread may be running. */
 void fake_kernel_update(void);
 
-/* Paths start at the top of the cgroup tree. Creates the cgroup if it is missing. A test changes the result.
- */
+/* Paths start at the top of the cgroup tree. Creates the cgroup if it is missing. A test changes
+ * the result. */
 FakeUsage *fake_cgroup(const char *path);
 /* The counters of its events stay with its parent. */
 void fake_cgroup_remove(const char *path);

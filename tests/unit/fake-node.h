@@ -62,8 +62,8 @@ const char *pod_manifest(const char *name, const char *metadata, const char *spe
 
 /* These results last until the test ends. */
 
-/* A pod as "keelctl get pod -o json" shows it, by its name without the node's suffix. NULL if there is none.
- */
+/* A pod as "keelctl get pod -o json" shows it, by its name without the node's suffix. NULL if there
+ * is none. */
 const json_t *get_pod(const char *name);
 /* A value as text, or NULL. In a path such as "status.conditions.Ready.reason", an item of a list is named
  * by its index, or by its "name" or "type". */
@@ -71,8 +71,8 @@ const char *json_at(const json_t *json, const char *path);
 /* As in "Running: app=Ready(2) sidecar=CrashLoopBackOff" or "Failed/Evicted: app=Error". A container shows
  * Ready, Running, or why it waits or has ended, and its restarts if it has had any. NULL for NULL. */
 const char *pod_summary(const json_t *pod);
-/* The message of the last event with this reason, about a pod or, for NULL, the node. NULL if there is none.
- */
+/* The message of the last event with this reason, about a pod or, for NULL, the node. NULL if there
+ * is none. */
 const char *event_message(const char *pod, const char *reason);
 /* The decisions of eviction, newest first. */
 const json_t *get_decisions(void);

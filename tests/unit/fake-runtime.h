@@ -48,13 +48,13 @@ typedef struct FakeContainer {
 
 typedef enum RuntimeKind {
         RUNTIME_PLAIN,
-        /* Names the sandbox image only in a sandbox's status, and reports a third condition, which is false.
-         */
+        /* Names the sandbox image only in a sandbox's status, and reports a third condition, which
+         * is false. */
         RUNTIME_CONTAINERD_2,
         /* Its sandboxes have no process unless the pod shares its PID namespace. conmon runs in the pod's
          * cgroup, and once that is killed, only StopContainer finds the exit. Of the image names without a
-         * registry it resolves only "app". PullImage returns a digest, and ExecSync succeeds on a timeout.
-         */
+         * registry it resolves only "app". PullImage returns a digest, and ExecSync succeeds on
+         * a timeout. */
         RUNTIME_CRIO,
 } RuntimeKind;
 
@@ -95,8 +95,8 @@ void sandbox_die(const char *pod);
 void sandbox_stop(const char *pod);
 void fake_runtime_kill_all(void);
 void fake_image_load(const char *name, int64_t bytes);
-/* Any image can be pulled, unless this says otherwise. Those of private.example need the password "correct".
- */
+/* Any image can be pulled, unless this says otherwise. Those of private.example need the
+ * password "correct". */
 void fake_registry_set(const char *image, bool has_it);
 
 typedef enum Fault {

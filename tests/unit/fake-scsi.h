@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stands in for agent/scsi's work on devices, in the tests named test-agent-*. A volume's disk is a tmpfs.
- */
+/* Stands in for agent/scsi's work on devices, in the tests named test-agent-*. A volume's disk is
+ * a tmpfs. */
 #pragma once
 
 #include <stdbool.h>

@@ -43,8 +43,8 @@ static void test_addresses_are_the_cloud_controllers(void) {
 
 #define REQUEST "certificatesigningrequests/csr-"
 
-/* The names in the last certificate request, with a space after each. An IPv4 address shows its last byte.
- */
+/* The names in the last certificate request, with a space after each. An IPv4 address shows its
+ * last byte. */
 static const char *requested_names(void) {
         const char *names = "";
         gnutls_x509_crq_t request;

@@ -17,8 +17,8 @@ static const Machine machine = { .memory_bytes = 1000 * MIB, .swap.bytes = 500 *
 static void test_protection_and_throttling(void **state) {
         static const struct {
                 const char *settings, *spec;
-                /* In mebibytes, the pod's memory.min and memory.low; the container's, and its memory.high.
-                 */
+                /* In mebibytes, the pod's memory.min and memory.low; the container's, and
+                 * its memory.high. */
                 const char *values;
         } cases[] = {
                 { "", GUARANTEED, "0 100; 0 0 0" },

@@ -378,8 +378,8 @@ static void disturb(Node *node, PodState *pod) {
                 if (roll(node, !running->spec ? 80 : running->spec->kind == CONTAINER_INIT ? 3 : 30) == 0)
                         end(node, running, roll(node, 4) == 0);
 
-        /* An agent cannot know of a run that was removed before it started, so a seed has one or the other.
-         */
+        /* An agent cannot know of a run that was removed before it started, so a seed has one or
+         * the other. */
         if (event < 2 && node->seed % 2 == 0)
                 take_down(node, thing, /* remove= */ true);
         else if (event < 2 && pod->has_node_state && !pod->deleted && pod->stop_reason == POD_STOP_NONE) {

@@ -106,8 +106,8 @@ int cron_parse(const char *text, CronSchedule *ret, Error *error) {
         return 0;
 }
 
-/* The database also has files that are no zones, or that count leap seconds. Their names are in lower case.
- */
+/* The database also has files that are no zones, or that count leap seconds. Their names are in
+ * lower case. */
 bool time_zone_exists(const char *name) {
         _cleanup_free_ char *data = NULL;
 

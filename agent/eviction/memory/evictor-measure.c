@@ -209,8 +209,8 @@ static void read_scopes(Evictor *evictor, usec_t now) {
         evictor->sample_schedule.tree_activity = tree.charged_bytes + tree.refaulted_bytes;
 
         if (has_node) {
-                /* Swap on zram takes memory outside the pod tree, and pages that do not compress free none.
-                 */
+                /* Swap on zram takes memory outside the pod tree, and pages that do not compress
+                 * free none. */
                 if (evictor->settings.machine.swap.is_in_memory)
                         swappable = 0;
                 node.available_bytes -= evictor->status.reserve_bytes;

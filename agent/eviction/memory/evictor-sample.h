@@ -26,8 +26,8 @@ typedef struct PodSample {
         char oom_child[CHILD_NAME_SIZE]; /* the cgroup below the pod's that held the last victim, or "" */
 } PodSample;
 
-/* False, with nothing read, if nothing was charged to the pod since its last sample and always is not set.
- */
+/* False, with nothing read, if nothing was charged to the pod since its last sample and always is
+ * not set. */
 bool evictor_sample_pod(Evictor *evictor, EvictorPod *pod, bool always, PodSample *ret);
 void evictor_reset_refaults(EvictorPod *pod);
 

@@ -207,8 +207,8 @@ static void check(void *userdata) {
         NumaMonitor *monitor = userdata;
         const Node *node = monitor->context.node;
         const NumaMask all = topology_all_nodes(&monitor->assignments->topology);
-        NumaMask groups[NUMA_NODES_MAX] = {}; /* by their lowest node; the memory manager lets no two overlap
-                                               */
+        /* Groups are indexed by their lowest node. The memory manager lets no two overlap. */
+        NumaMask groups[NUMA_NODES_MAX] = {};
         usec_t now = clock_monotonic(), delay = INTERVAL_MAX_USEC;
 
         if (now >= monitor->reserves_due) {

@@ -10,8 +10,8 @@
 /* What is free or reclaimable by the text of a NUMA node's meminfo. */
 int64_t numa_meminfo_available(const char *meminfo);
 
-/* A cgroup's anonymous and shared memory on the nodes with these ids, by the text of its memory.numa_stat.
- */
+/* A cgroup's anonymous and shared memory on the nodes with these ids, by the text of
+ * its memory.numa_stat. */
 int64_t numa_stat_unreclaimable(const char *stat, const CpuSet *ids);
 
 typedef struct NumaObservation {

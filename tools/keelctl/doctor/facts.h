@@ -81,8 +81,8 @@ typedef struct Facts {
         Machine machine;
         StringList processes; /* their names; on the heap, like the other arrays */
 
-        bool as_kubelet; /* set by the caller: keelet would get the kubelet's command line and nothing else
-                          */
+        /* Set by the caller: keelet would get the kubelet's command line and nothing else. */
+        bool as_kubelet;
         FlagOrigin origin;
         bool unit_follows_kubeadm;
         AgentFlags flags;   /* that keelet would run with */

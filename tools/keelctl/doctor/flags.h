@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds a kubelet's or keelet's flags in a command line or a file, and parses them as keelet would. No I/O.
- */
+/* Finds a kubelet's or keelet's flags in a command line or a file, and parses them as keelet would.
+ * No I/O. */
 #pragma once
 
 #include "base/arena.h"

@@ -42,9 +42,9 @@ typedef struct Item {
         const char *namespace, *name; /* either may be empty */
         json_t *json;
         size_t file;
-        bool is_selected;  /* for deletion */
-        bool is_completed; /* with the namespace of -n or a generated name, so its file's text is not its own
-                            */
+        bool is_selected; /* for deletion */
+        /* The object got the namespace of -n or a generated name, so it differs from its file's text. */
+        bool is_completed;
 } Item;
 
 /* A zeroed Inventory is empty. A report has only the problems that keep its file from being read. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* keelctl small-node: adds the handler of cri/small-node.h to containerd, or removes it. It needs no daemon.
- */
+/* keelctl small-node: adds the handler of cri/small-node.h to containerd, or removes it. It needs
+ * no daemon. */
 #include <signal.h>
 #include <sys/stat.h>
 
