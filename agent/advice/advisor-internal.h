@@ -22,9 +22,8 @@ typedef struct AdvisedContainer {
         /* What the last sample found. */
         int64_t peak_bytes, refaulted_bytes;
         bool has_ended;
-        bool has_run_unseen; /* it has no cgroup, but a new log link; only sought without the sensor's help
-                              */
-        uint32_t links_hash;
+        bool has_run_unseen; /* a run began and ended between two samples; see find_unseen_runs() */
+        uint32_t links_hash; /* see log_links_hash() */
 
         Timeline usage;
         LeakTrend trend;

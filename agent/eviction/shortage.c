@@ -150,9 +150,14 @@ usec_t kill_time_update(usec_t estimate, usec_t measured) {
         return (estimate + CLAMP(measured, KILL_TIME_MIN, KILL_TIME_MAX)) / 2;
 }
 
-usec_t eviction_grace(Signal signal, ShortageKind kind, usec_t own_grace, const EvictionConfig *config) {
+usec_t eviction_grace(Signal signal, const Shortage *shortage, usec_t own_grace,
+                      const EvictionConfig *config) {
         usec_t most = config->max_pod_grace_seconds * USEC_PER_SEC;
+        ShortageKind kind = shortage->kind;
 
+        /* The victim of a critical squeeze is growing fast, at the cost of other pods' working sets. */
+        if (kind == SHORTAGE_SQUEEZE && shortage->critical)
+                return 0;
         /* Memory is watched closely enough to cut the grace period short when it becomes critical. */
         if (kind == SHORTAGE_EXHAUSTION && signal == SIGNAL_MEMORY)
                 return own_grace;

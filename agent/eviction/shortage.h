@@ -106,4 +106,5 @@ usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *t
 usec_t kill_time_update(usec_t estimate, usec_t measured);
 
 /* A victim's grace period. own_grace is the pod's terminationGracePeriodSeconds. */
-usec_t eviction_grace(Signal signal, ShortageKind kind, usec_t own_grace, const EvictionConfig *config);
+usec_t eviction_grace(Signal signal, const Shortage *shortage, usec_t own_grace,
+                      const EvictionConfig *config);

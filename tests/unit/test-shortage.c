@@ -180,6 +180,7 @@ static void test_eviction_grace(void **state) {
                 Signal signal;
                 ShortageKind kind;
                 int64_t own, most, grace;
+                bool critical;
         } cases[] = {
                 { "the headroom is what ends it", SIGNAL_MEMORY, SHORTAGE_EXHAUSTION, 30, 5, 30 },
                 { "it wants none", SIGNAL_MEMORY, SHORTAGE_EXHAUSTION, 0, 5, 0 },
@@ -188,6 +189,7 @@ static void test_eviction_grace(void **state) {
                 { "soft, by default", SIGNAL_MEMORY, SHORTAGE_SOFT, 30, 0, 2 },
                 { "soft, no cap", SIGNAL_MEMORY, SHORTAGE_SOFT, 30, -1, 30 },
                 { "squeeze", SIGNAL_MEMORY, SHORTAGE_SQUEEZE, 30, 10, 10 },
+                { "squeeze, critical", SIGNAL_MEMORY, SHORTAGE_SQUEEZE, 30, 10, 0, .critical = true },
                 { "hard, disk", SIGNAL_NODEFS, SHORTAGE_EXHAUSTION, 30, 10, 2 },
                 { "hard, processes", SIGNAL_PIDS, SHORTAGE_EXHAUSTION, 30, -1, 2 },
                 { "storage limit", SIGNAL_STORAGE_LIMIT, SHORTAGE_LIMIT, 30, 10, 2 },
@@ -195,7 +197,8 @@ static void test_eviction_grace(void **state) {
 
         FOREACH_ITEM(c, CASES(cases))
                 expect_int(c->label,
-                           eviction_grace(c->signal, c->kind, c->own * USEC_PER_SEC,
+                           eviction_grace(c->signal, &(Shortage){ .kind = c->kind, .critical = c->critical },
+                                          c->own * USEC_PER_SEC,
                                           &(EvictionConfig){ .max_pod_grace_seconds = c->most }),
                            c->grace * USEC_PER_SEC);
 }

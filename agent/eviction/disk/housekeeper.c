@@ -91,7 +91,7 @@ static const SignalStatus *update_pressure(Housekeeper *keeper, Pressure pressur
 
         /* Pods that were evicted earlier now get only the grace period of a hard threshold. */
         if (worst && worst->shortage.kind == SHORTAGE_EXHAUSTION) {
-                usec_t grace = eviction_grace(worst->observation.signal, SHORTAGE_EXHAUSTION, 0,
+                usec_t grace = eviction_grace(worst->observation.signal, &worst->shortage, 0,
                                               &context->node->config->eviction);
 
                 FOREACH_POD_VIEW(pod, context->view->pods)

@@ -58,7 +58,7 @@ static bool evict(const EvictionRequest *request, const Decision *decision, cons
         ExceededLimit exceeded;
         Eviction eviction = {
                 .time = clock_realtime(),
-                .grace = eviction_grace(signal, decision->shortage.kind,
+                .grace = eviction_grace(signal, &decision->shortage,
                                         entry->spec->grace_seconds * USEC_PER_SEC, config),
                 .usage = victim->usage,
                 .signal = signal,

@@ -123,10 +123,8 @@ static void evict(Evictor *evictor, Round *round, const Decision *decision, cons
 
         pod->eviction = (Eviction){
                 .time = clock_realtime(),
-                .grace = decision->shortage.kind == SHORTAGE_SQUEEZE && decision->shortage.critical
-                                 ? 0
-                                 : eviction_grace(SIGNAL_MEMORY, decision->shortage.kind, pod->grace,
-                                                  &evictor->settings.config),
+                .grace = eviction_grace(SIGNAL_MEMORY, &decision->shortage, pod->grace,
+                                        &evictor->settings.config),
                 .woken_by = round->woken_by,
         };
         eviction_describe(decision, victim, name_of, evictor, &pod->eviction);

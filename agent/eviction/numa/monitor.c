@@ -143,7 +143,7 @@ static bool evict(Scan *scan, const Decision *decision, const Candidate *victim,
         const PodView *pod = scan->pods[victim->id - 1];
         Eviction eviction = {
                 .time = clock_realtime(),
-                .grace = eviction_grace(SIGNAL_MEMORY, decision->shortage.kind,
+                .grace = eviction_grace(SIGNAL_MEMORY, &decision->shortage,
                                         pod->record->spec->grace_seconds * USEC_PER_SEC,
                                         &context->node->config->eviction),
                 .woken_by = WAKE_TIMER,
