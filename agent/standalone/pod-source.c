@@ -58,14 +58,12 @@ static void reconcile_if_changed(Pod *pod) {
         if (!pod_is_controlled(pod) && services_table(self->owner->services)->count == 0)
                 return;
 
-        const IpPair ips = pod_ips(&pod->state, pod->node);
+        const AddressedPod described = services_describe_pod(pod);
 
         FOREACH_ITEM(container, pod->state.containers)
                 restarts += container_restart_count(container);
-        hash = text_fnv1a(FNV1A_START, AT("%i %i %i %i %u %s %s", pod_condition_holds(pod, CONDITION_READY),
-                                          pod->state.sandbox.state != RUN_NONE,
-                                          pod_is_terminating(&pod->state), pod->state.sandbox_stopped,
-                                          restarts, strempty(ips.primary), strempty(ips.secondary)));
+        hash = text_fnv1a(FNV1A_START, AT("%i %i %u %s", described.is_ready, described.is_terminating,
+                                          restarts, described.address.text));
         if (hash != self->status_hash)
                 pod_manager_reconcile_later(self->owner->manager);
         self->status_hash = hash;

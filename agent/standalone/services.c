@@ -44,8 +44,7 @@ static void addressed_pods_done(AddressedPods *pods) {
         free(pods->items);
 }
 
-/* The address is empty if the pod has none of IPv4. */
-static AddressedPod describe(const Pod *pod) {
+AddressedPod services_describe_pod(const Pod *pod) {
         const PodState *state = &pod->state;
         IpPair ips = pod_ips(state, pod->node);
         const char *address = strchr(strempty(ips.primary), ':') ? ips.secondary : ips.primary;
@@ -70,7 +69,7 @@ static int list_pods(const Services *services, AddressedPods *ret) {
                 return 0;
 
         FOREACH_POD(pod, services->owner->pods) {
-                AddressedPod described = static_pod(pod) ? describe(pod) : (AddressedPod){};
+                AddressedPod described = static_pod(pod) ? services_describe_pod(pod) : (AddressedPod){};
 
                 if (!isempty(described.address.text) && !ARRAY_PUSH(*ret, described))
                         return -ENOMEM;
@@ -103,7 +102,7 @@ static void mark_endpoints(const Services *services) {
 
                 if (!static_pod(pod))
                         continue;
-                described = describe(pod);
+                described = services_describe_pod(pod);
                 static_pod(pod)->is_endpoint = false;
                 FOREACH_ITEM(entry, services->table)
                         if (!isempty(described.address.text) &&

@@ -3,6 +3,7 @@
  * pods' /etc/hosts in step with the pods. A node that has never had a Service loads and touches nothing. */
 #pragma once
 
+#include "proxy/endpoints.h"
 #include "proxy/table.h"
 #include "standalone/internal.h"
 
@@ -15,6 +16,9 @@ Services *services_free(Services *services);
 const ServiceTable *services_table(const Services *services);
 /* For the containers' variables. */
 const ServiceList *services_list(const Services *services);
+
+/* All that the Services know of a static pod. The address is empty if the pod has none of IPv4. */
+AddressedPod services_describe_pod(const Pod *pod);
 
 /* Call it when the policy or the configuration has changed. */
 int services_apply_policy(Services *services);
