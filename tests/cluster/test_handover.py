@@ -90,6 +90,38 @@ def test_a_node_moves_from_the_kubelet_and_back(ns, static_pods, rejoin):
         pod.wait_gone()
 
 
+@pytest.fixture
+def shared_shims(rejoin):
+    node2.run("keelctl small-node enable")
+    node2.wait_schedulable()
+    yield
+    node2.run("keelctl small-node disable")
+
+
+def shim_of(pod):
+    return int(node2.run(f"ps -o ppid= -p {node2.pid(pod)}"))
+
+
+@pytest.mark.full
+def test_the_kubelet_takes_over_pods_that_share_a_shim(ns, shared_shims):
+    ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
+    first = add_elaborate_pod(ns, "first").wait_ready()
+    second = add_elaborate_pod(ns, "second").wait_ready()
+    assert shim_of(first) == shim_of(second)
+    before = {pod: identity(pod) for pod in (first, second)}
+
+    node2.hand_to_kubelet()
+    wait_synced(ns, before, "green", "blue")
+    assert {pod: identity(pod) for pod in before} == before
+
+    # The first pod started the shim.
+    first.delete()
+    first.wait_gone()
+    assert identity(second) == before[second]
+    second.delete()
+    second.wait_gone()
+
+
 def patch_node_status(**status):
     kube.kubectl("patch", "node", node2.name, "--subresource=status", "--type=merge",
                  f"--patch={json.dumps({'status': status})}")

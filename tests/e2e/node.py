@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The guest as the tests see it: manifests go in, and keelet, the kernel and the runtime are read back."""
+import contextlib
 import ctypes
 import http.client
 import json
@@ -82,6 +83,16 @@ def status():
 
 def unit_property(name, unit="keelet"):
     return run("systemctl", "show", "--value", "--property", name, unit).stdout.strip()
+
+
+@contextlib.contextmanager
+def frozen(unit="keelet"):
+    """Stops the unit's main process with SIGSTOP."""
+    run("systemctl", "kill", "--kill-whom=main", "--signal=STOP", unit)
+    try:
+        yield
+    finally:
+        run("systemctl", "kill", "--kill-whom=main", "--signal=CONT", unit)
 
 
 def wait_until_ready():

@@ -52,13 +52,19 @@ def test_a_kill_names_its_container_though_the_cgroup_is_gone():
     node.keelctl("advise")
     ending = {pod.pid(name): pod.container_cgroup(name) for name in ("main", "done")}
 
-    node.run("systemctl", "kill", "--signal=STOP", "keelet")
-    try:
+    with node.frozen():
         for pid in ending:
             node.run("touch", f"/proc/{pid}/root/tmp/go")
         node.wait_for("the cgroups to go", lambda: not any(cgroup.exists() for cgroup in ending.values()))
-    finally:
-        node.run("systemctl", "kill", "--signal=CONT", "keelet")
+    assert finding(pod, "OOMKilled")["container"] == "main"
+
+
+@full
+def test_a_kill_names_its_container_without_the_sensor():
+    node.configure(keelet={"sensor": "fallback"})
+    pod = add_pod("pair", container("calm", command=["hog", "hold", "60"]),
+                  container(command=["hog", "grow"], resources={"limits": {"memory": "40Mi"}}),
+                  restartPolicy="Never", hostNetwork=True)
     assert finding(pod, "OOMKilled")["container"] == "main"
 
 

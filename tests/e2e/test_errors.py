@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each mistake is named by keelctl, and harms no other pod."""
-import os
-import signal
 from pathlib import Path
 
 import pytest
@@ -121,13 +119,9 @@ def test_a_stopped_runtime(bystander):
 
 @pytest.mark.full
 def test_a_frozen_runtime():
-    runtime = int(node.unit_property("MainPID", RUNTIME.unit))
-    os.kill(runtime, signal.SIGSTOP)
-    try:
+    with node.frozen(RUNTIME.unit):
         waiting = add_pod("waiting")
         waiting.wait("the cause", lambda: "is not available: no answer in time" in waiting.status["message"])
-    finally:
-        os.kill(runtime, signal.SIGCONT)
     waiting.wait_ready()
 
 

@@ -186,6 +186,19 @@ def test_a_service_that_is_squeezed_by_a_pod_is_relieved(reader):
 
 
 @full
+def test_the_victim_of_a_squeeze_has_its_grace_period_until_it_grows():
+    limit_tree(400, evictionMaxPodGracePeriod=3600)
+    script = "trap 'echo stopping' TERM; hog hold 240 & until [ -e /tmp/go ]; do sleep 0.1; done; hog hold 16"
+    batch = filled(add_pod("batch", container(script=script), terminationGracePeriodSeconds=3600, hostNetwork=True))
+    pid = batch.pid()
+    with costing(1):
+        hog("db", "scan", 200, 0, request=240, priority="high")
+        batch.wait_log("stopping")
+        node.run("touch", f"/proc/{pid}/root/tmp/go")
+        assert wait_evicted(batch)["shortage"] == "squeeze"
+
+
+@full
 @pytest.mark.parametrize("mode, batch_request, words", [
     ("report", 1, "keelet.squeeze is set to report"), ("evict", 300, "no pod that may go is above its request"),
 ])
@@ -235,15 +248,6 @@ def disk_full():
 
 
 @contextlib.contextmanager
-def frozen(unit):
-    node.run("systemctl", "kill", "--kill-whom=main", "--signal=STOP", unit)
-    try:
-        yield
-    finally:
-        node.run("systemctl", "kill", "--kill-whom=main", "--signal=CONT", unit)
-
-
-@contextlib.contextmanager
 def main_thread_held_and_then_killed():
     """The other threads run on."""
     seize, interrupt, pid = 0x4206, 0x4207, int(node.unit_property("MainPID"))
@@ -265,7 +269,7 @@ def test_eviction_needs_no_runtime_disk_or_main_loop_and_survives_a_crash(tmp_pa
     late = waiting_hog("late", tmp_path / "go", priorityClassName="low", terminationGracePeriodSeconds=0).wait_ready()
     pids, cgroup = db.pids(), late.cgroup
 
-    with frozen(RUNTIME.unit), disk_full():
+    with node.frozen(RUNTIME.unit), disk_full():
         with main_thread_held_and_then_killed():
             (tmp_path / "go").touch()
             late.wait("the kill", lambda: not node.pids_below(cgroup))

@@ -148,12 +148,9 @@ def test_the_sensor_forgets_a_cgroup_that_goes():
     cgroup = filled(hog("idle", "idle")).cgroup
     assert node.accounts_in_the_kernel() == before + 1
 
-    node.run("systemctl", "kill", "--signal=STOP", "keelet")
-    try:
+    with node.frozen():
         node.run("systemctl", "stop", cgroup.name)
         node.wait_for("the entry to go", lambda: node.accounts_in_the_kernel() == before)
-    finally:
-        node.run("systemctl", "kill", "--signal=CONT", "keelet")
 
 
 @full

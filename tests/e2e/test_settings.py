@@ -48,11 +48,12 @@ def test_the_kernels_settings_are_applied_unless_protected():
 
 
 @pytest.mark.full
-def test_a_reservation_is_enforced(driver):
+@pytest.mark.parametrize("path", ["/reserved.slice", "/reserved.slice/reserved.service"])
+def test_a_reservation_is_enforced(driver, path):
     run("systemd-run", "--unit=reserved", "--slice=reserved.slice", "--property=Delegate=yes", "sleep", "infinity")
-    cgroup = CGROUPS / "reserved.slice"
+    cgroup = CGROUPS / path[1:]
     try:
-        node.configure(kubeReserved={"cpu": "1", "memory": "200Mi", "pid": "77"}, kubeReservedCgroup="/reserved.slice",
+        node.configure(kubeReserved={"cpu": "1", "memory": "200Mi", "pid": "77"}, kubeReservedCgroup=path,
                        systemReserved={"cpu": "100m"}, systemReservedCgroup="/absent",
                        enforceNodeAllocatable=["pods", "kube-reserved", "system-reserved"])
         node.wait_for("the limits", lambda: read(cgroup, "pids.max") == "77")

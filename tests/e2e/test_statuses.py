@@ -104,10 +104,15 @@ def test_an_exit_that_the_runtime_misses_is_reported():
 
 @pytest.mark.full
 @pytest.mark.containerd
-def test_a_container_does_not_run_twice_after_its_shim_dies():
+@pytest.mark.parametrize("unseen", [False, pytest.param(True, marks=pytest.mark.full)], ids=["seen", "unseen"])
+def test_a_container_does_not_run_twice_after_its_shim_dies(unseen):
     pod = add_pod("orphan").wait_ready()
     pid = pod.pid()
+    if unseen:
+        node.run("systemctl", "stop", "keelet")
     os.kill(int(node.run("ps", "-o", "ppid=", "-p", pid).stdout), signal.SIGKILL)
+    if unseen:
+        node.restart()
     pod.wait("a restart", lambda: pod.container()["restartCount"] == 1)
     assert not os.path.exists(f"/proc/{pid}")
 
