@@ -6,7 +6,8 @@
  *   hog grow [MIB_PER_S]      never stop taking it; flat out unless a rate is given
  *   hog scan MIB PASSES FILE  write the file, read it that many times (0: for ever), and print "done"
  *   hog saw MIB MIB_PER_S SECONDS  take that much at that rate, free it, wait that long, and begin again
- *   hog serve MIB FILE        write the file, and read pieces of it at random */
+ *   hog serve MIB FILE        write the file, and read pieces of it at random
+ */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
