@@ -26,8 +26,8 @@ apt_sources() {
 # make_builder DIR
 make_builder() {
         local sources=()
+        [[ ! -d $1 ]] || return 0
         echo "Setting up a compiler for Debian $release on $architecture (once; about two minutes)" >&2
-        mkdir -p "$cache"
         apt_sources >"$1.sources"
         [[ ! -s $1.sources ]] || sources=("$1.sources")
         as_root rm -rf --one-file-system "$1.new"
@@ -45,7 +45,7 @@ in_release() {
                 return
         fi
         root=$cache/builder-$release-$(sha256sum <<<"${builder_packages[*]}" | cut -c-12)
-        [[ -d $root ]] || make_builder "$root"
+        exclusively "$root" make_builder "$root"
         # The mounts end with their namespace, so none is ever left in the cache. The root is moved to /, because
         # the kernel lets no process in a plain chroot create the user namespace that some unit tests need.
         # shellcheck disable=SC2016 # the inner shell expands these

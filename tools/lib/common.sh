@@ -58,3 +58,9 @@ build() {
         [[ -f $dir/Makefile ]] || quietly env -C "$dir" ../../configure "${@:2}"
         quietly make -C "$dir" -j"$(nproc)"
 }
+
+# exclusively PATH COMMAND...: runs a command that makes PATH in the cache, after any other run that is making it.
+exclusively() {
+        mkdir -p "$cache"
+        { flock 9 && "${@:2}"; } 9>"$1.lock"
+}
