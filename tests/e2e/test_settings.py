@@ -48,7 +48,10 @@ def test_the_kernels_settings_are_applied_unless_protected():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("path", ["/reserved.slice", "/reserved.slice/reserved.service"])
+@pytest.mark.parametrize("driver, path", [
+    ("systemd", "/reserved.slice"), ("cgroupfs", "/reserved.slice"),
+    # The systemd driver takes every name for a slice, as the kubelet's does.
+    ("cgroupfs", "/reserved.slice/reserved.service")], indirect=["driver"])
 def test_a_reservation_is_enforced(driver, path):
     run("systemd-run", "--unit=reserved", "--slice=reserved.slice", "--property=Delegate=yes", "sleep", "infinity")
     cgroup = CGROUPS / path[1:]
