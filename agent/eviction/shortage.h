@@ -81,7 +81,9 @@ typedef struct Shortage {
         Scope scope;
         int64_t threshold;
         int64_t deficit; /* how much must be freed to end the shortage */
-        bool critical;   /* too little is left to let a victim stop gracefully */
+        /* There is no time to let a victim stop gracefully: too little is left or, in a squeeze, the victim
+         * allocates fast. */
+        bool critical;
 } Shortage;
 
 /* Below, kill_time is how long a kill takes until memory starts to come back. */

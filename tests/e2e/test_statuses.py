@@ -104,7 +104,7 @@ def test_an_exit_that_the_runtime_misses_is_reported():
 
 @pytest.mark.full
 @pytest.mark.containerd
-@pytest.mark.parametrize("unseen", [False, pytest.param(True, marks=pytest.mark.full)], ids=["seen", "unseen"])
+@pytest.mark.parametrize("unseen", [False, True], ids=["seen", "unseen"])
 def test_a_container_does_not_run_twice_after_its_shim_dies(unseen):
     pod = add_pod("orphan").wait_ready()
     pid = pod.pid()

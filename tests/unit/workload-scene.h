@@ -26,8 +26,8 @@ const json_t *get_object(Kind kind, const char *name);
 /* The pods whose names start so, oldest first. */
 const json_t *get_pods(const char *prefix);
 const char *pod_name_at(const char *prefix, size_t index);
-/* Of each of those pods, the tag of its image and, unless it is ready, its summary's phase: "1
- * 1 2=Pending". */
+/* Of each of those pods, the tag of its image and, unless it is ready, its summary's phase. For example:
+ * "1 1 2=Pending". */
 const char *pod_versions(const char *prefix);
 #define expect_versions(prefix, text) expect_text(prefix, pod_versions(prefix), text)
 
