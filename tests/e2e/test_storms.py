@@ -172,6 +172,7 @@ def test_an_oom_kill_that_the_runtime_missed_is_named(runtime):
         return pod.wait(f"the end of {name}", lambda: pod.container(name)["state"]["terminated"]["reason"])
 
     assert reason("greedy") == "OOMKilled"
-    pod.wait("its sibling", lambda: pod.pid("other"))
+    # Until the container runs, the process in its cgroup is runc, whose root may still be the node's.
+    pod.wait("its sibling", lambda: "running" in pod.container("other")["state"])
     Path(f"/proc/{pod.pid('other')}/root/end").touch()
     assert reason("other") == "Error"
