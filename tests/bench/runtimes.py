@@ -34,14 +34,6 @@ def measure(title, **spec):
     node.wait_for("all pods to be gone", lambda: node.get("/v1/pods")["items"] == [])
 
 
-def collect_statistics_hourly():
-    """By default, containerd 2.3 asks each shim for its containers' CPU time once a second."""
-    with RUNTIME.config.open("a") as config:
-        config.write('\n[plugins."io.containerd.cri.v1.runtime"]\n  stats_collect_period = "1h"\n')
-    node.run("systemctl", "restart", "containerd")
-    node.wait_until_ready()
-
-
 def main():
     node.add_runtime_class("crun", "crun")
     node.restart()
@@ -53,11 +45,7 @@ def main():
     measure(f"{runtime}, crun", runtimeClassName="crun")
     if RUNTIME.name == "containerd":
         node.keelctl("small-node", "enable")
-        measure(f"{runtime}, runc and a shared shim")
-        # Not stats_collect_period, since containerd 1.x has a setting of that name with another meaning.
-        if "stats_retention_period" in node.run("containerd", "config", "dump").stdout:
-            collect_statistics_hourly()
-            measure(f"{runtime}, runc, a shared shim and hourly statistics")
+        measure(f"{runtime}, runc and the small-node set-up")
 
 
 main()

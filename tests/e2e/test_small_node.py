@@ -2,6 +2,7 @@
 """keelctl small-node, and what the pods that share a shim do to each other."""
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from runtime import RUNTIME
 pytestmark = [pytest.mark.containerd, pytest.mark.full]
 
 GROUP = "io.containerd.runc.v2.group"
+RUNTIME_TABLE = 'plugins."io.containerd.cri.v1.runtime"'
 # As in Debian's own file, it has no handler.
 PLAIN_CONFIG = """version = 2
 [plugins."io.containerd.grpc.v1.cri"]
@@ -119,6 +121,32 @@ def test_the_built_in_handler_stays(original):
             node.add_pod("critical", priorityClassName="system-cluster-critical")]
     first, second, critical = [shim_of(pod.wait_ready()) for pod in pods]
     assert first == second != critical
+
+
+def stats_period():
+    """Only containerd 2.3 and later have this setting, which is text. Another of the same name is a number."""
+    return re.findall("stats_collect_period = '(.*)'", node.run("containerd", "config", "dump").stdout)
+
+
+@pytest.mark.parametrize("addition, period", [
+    ("", "1h"),
+    (f"[{RUNTIME_TABLE}]\n  max_container_log_line_size = 4096\n", "1h"),
+    (f"[{RUNTIME_TABLE}]\n  stats_collect_period = ''\n", "1h"),
+    (f"[{RUNTIME_TABLE}]\n  stats_collect_period = '5s'\n", "5s"),
+    ("[plugins]\n  'io.containerd.cri.v1.runtime'.max_container_log_line_size = 4096\n", ""),
+], ids=["no table", "no key", "no value", "the operator's value", "dotted keys"])
+def test_statistics_are_collected_hourly(original, addition, period):
+    if not stats_period():
+        pytest.skip("this containerd collects no CPU statistics by itself")
+    restart_runtime_with(original + addition)
+    before = stats_period()
+
+    output = node.keelctl("small-node", "enable")
+    assert stats_period() == [period] and finding()["message"] == "the pods of a namespace share one"
+    assert ("still collects CPU statistics" in output) == (period == "")
+    assert node.keelctl("small-node", "enable", "--dry-run") == RUNTIME.config.read_text()
+    node.keelctl("small-node", "disable")
+    assert stats_period() == before
 
 
 def test_a_later_change_of_the_default_handler_is_not_bypassed(enabled):

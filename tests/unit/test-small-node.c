@@ -13,6 +13,10 @@
         ".runtimes.runc.options]\n        IoUid = 0\n" options
 #define RUNC "      runtime_type = \"io.containerd.runc.v2\"\n"
 #define SYSTEMD "        SystemdCgroup = true\n"
+#define RUNTIME "[plugins.\"io.containerd.cri.v1.runtime\"]"
+#define DEFAULT "  stats_collect_period = 10\n  [plugins.'io.containerd.cri.v1.runtime']\n"
+#define HOURLY "  stats_collect_period = '1h' # set by keelctl small-node\n"
+#define BLOCK(lines) "# BEGIN keelctl small-node\n[handler]\n" lines "# END keelctl small-node\n"
 
 static void test_the_handler_is_used_only_as_a_copy_of_the_default(void **state) {
         static const struct {
@@ -83,12 +87,13 @@ static void test_the_handler_is_added_at_the_end_and_removed(void **state) {
                     "  SystemdCgroup = true\n"
                     "# END keelctl small-node\n");
         expect_text("removed",
-                    containerd_config_remove_handler(&arena, arena_printf(&arena, "%s[later]\n", text)),
+                    containerd_config_remove_small_node(&arena, arena_printf(&arena, "%s[later]\n", text)),
                     "# Mine.\r\nversion=2\r\n[debug]\n[later]\n");
         assert_non_null(strstr(containerd_config_stop_sharing(&arena, text), "pod_annotations = []\n"));
-        expect_text("absent", containerd_config_remove_handler(&arena, "version = 2\n"), "version = 2\n");
+        expect_text("absent", containerd_config_remove_small_node(&arena, "version = 2\n"), "version = 2\n");
         expect_text("no end",
-                    containerd_config_remove_handler(&arena, "# BEGIN keelctl small-node\n[mine]\n"), NULL);
+                    containerd_config_remove_small_node(&arena, "# BEGIN keelctl small-node\n[mine]\n"),
+                    NULL);
 }
 
 static void test_the_copy_keeps_annotations_and_the_oci_runtime(void **state) {
@@ -116,6 +121,27 @@ static void test_configurations_that_cannot_have_the_handler(void **state) {
         assert_non_null(strstr(error.message, "\"io.containerd.kata.v2\""));
 }
 
+static void test_hourly_statistics_are_added_and_removed(void **state) {
+        static const struct {
+                const char *name, *before, *enabled, *disabled;
+        } cases[] = {
+                { "no table", "[debug]\n" BLOCK(""), "[debug]\n" BLOCK(RUNTIME "\n" HOURLY), "[debug]\n" },
+                { "a table", RUNTIME "\r\n  a = 1\r\n" BLOCK(""),
+                  RUNTIME "\r\n" HOURLY "  a = 1\r\n" BLOCK(""), RUNTIME "\r\n  a = 1\r\n" },
+                { "containerd's default file", DEFAULT "  stats_collect_period = ''\n" BLOCK(""),
+                  DEFAULT HOURLY BLOCK(""), DEFAULT },
+        };
+        _cleanup_(arena_done) Arena arena = {};
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                expect_text(c->name, containerd_config_add_hourly_stats(&arena, c->before), c->enabled);
+                expect_text(c->name, containerd_config_remove_small_node(&arena, c->enabled), c->disabled);
+        }
+        assert_true(containerd_dump_lacks_stats_period(&arena, "  stats_collect_period = ''\n"));
+        assert_false(containerd_dump_lacks_stats_period(&arena, "  stats_collect_period = '5s'\n"));
+        assert_false(containerd_dump_lacks_stats_period(&arena, "  stats_collect_period = 10\n"));
+}
+
 static void test_a_lost_setting_is_found(void **state) {
         _cleanup_(arena_done) Arena arena = {};
 
@@ -131,6 +157,7 @@ int main(void) {
                 cmocka_unit_test(test_the_handler_is_added_at_the_end_and_removed),
                 cmocka_unit_test(test_the_copy_keeps_annotations_and_the_oci_runtime),
                 cmocka_unit_test(test_configurations_that_cannot_have_the_handler),
+                cmocka_unit_test(test_hourly_statistics_are_added_and_removed),
                 cmocka_unit_test(test_a_lost_setting_is_found),
         };
 

@@ -29,6 +29,8 @@ typedef struct Context {
 
         /* The pods that run with the handler, each after a space; NULL if that is unknown. */
         const char *users;
+
+        bool lacks_stats_period; /* even in the new configuration */
 } Context;
 
 static void context_done(Context *c) {
@@ -145,6 +147,22 @@ static const char *add_handler(Context *c, const char *text) {
         return NULL;
 }
 
+/* keelet uses none of containerd's CPU statistics, and collecting them each second costs more than the rest
+ * of an idle node. A period that the operator has set stays. So does the text, if containerd rejects the
+ * edit. */
+static const char *add_hourly_stats(Context *c, const char *text) {
+        const char *before = dump(c, text), *edited, *after;
+
+        if (!before || !containerd_dump_lacks_stats_period(&c->arena, before))
+                return text;
+
+        edited = containerd_config_add_hourly_stats(&c->arena, text);
+        after = dump(c, edited);
+        c->lacks_stats_period = !after || containerd_dump_lacks_stats_period(&c->arena, after) ||
+                                containerd_dump_find_lost(&c->arena, before, after);
+        return c->lacks_stats_period ? text : edited;
+}
+
 static void on_sandboxes_listed(void *userdata, const GrpcReply *reply) {
         const Cri__ListPodSandboxResponse *response = reply->response;
         Context *c = userdata;
@@ -235,12 +253,14 @@ static int run(Context *c, SmallNodeState wanted, bool dry_run) {
         if (r < 0)
                 return r;
 
-        text = containerd_config_remove_handler(&c->arena, c->text);
+        text = containerd_config_remove_small_node(&c->arena, c->text);
         if (!text)
                 return error_set(&c->error, -EBADMSG,
                                  "only one of keelctl's BEGIN and END comments is left; put the other back");
         if (wanted == SMALL_NODE_ON && !(text = add_handler(c, text)))
                 return -EINVAL;
+        if (wanted == SMALL_NODE_ON)
+                text = add_hourly_stats(c, text);
         if (wanted == SMALL_NODE_OFF && c->runtime->small_node == SMALL_NODE_ON && !dry_run &&
             (r = stop_sharing(c)) < 0)
                 return r;
@@ -262,6 +282,9 @@ static int run(Context *c, SmallNodeState wanted, bool dry_run) {
                 say("New pods share a shim with the others of their namespace. Running pods stay as they are.");
         else
                 say("New pods get a shim of their own.");
+        if (c->lacks_stats_period)
+                say("containerd still collects CPU statistics every second. To save that time, set stats_collect_period = \"1h\" for io.containerd.cri.v1.runtime in " CONFIG_FILE
+                    ", and restart containerd.");
         if (!isempty(c->users))
                 say("Run this again once these pods, which keep their shared shim, have been replaced:%s",
                     c->users);

@@ -7,6 +7,9 @@
 #define BEGIN "# BEGIN keelctl small-node"
 #define END "# END keelctl small-node"
 #define QUOTED_GROUP "\"" ANNOTATION_SHIM_GROUP "\""
+#define RUNTIME_TABLE(quote) "[plugins." quote "io.containerd.cri.v1.runtime" quote "]"
+#define STATS_PERIOD(value) "stats_collect_period = " value
+#define HOURLY_STATS STATS_PERIOD("'1h'") " # set by keelctl small-node"
 #define TEXT(...) ((const char *) exit_if_null(arena_printf(arena, __VA_ARGS__)))
 
 /* Returns the line at *cursor without the blanks around it, and moves past it. NULL at the end. */
@@ -16,7 +19,30 @@ static const char *next_line(Arena *arena, const char **cursor) {
         if (*line == '\0')
                 return NULL;
         *cursor = *end ? end + 1 : end;
-        return text_trim(exit_if_null(arena_printf(arena, "%.*s", (int) (end - line), line)));
+        return text_trim(exit_if_null(arena_printf(arena, "%.*s", (int) strcspn(line, "\r\n"), line)));
+}
+
+/* The start of the first line that is as wanted apart from the blanks around it, or NULL. */
+static const char *find_line(Arena *arena, const char *text, const char *wanted) {
+        for (const char *start = text, *line; (line = next_line(arena, &text)); start = text)
+                if (streq(line, wanted))
+                        return start;
+        return NULL;
+}
+
+/* The text without the first line that find_line() finds. */
+static const char *remove_line(Arena *arena, const char *text, const char *unwanted) {
+        const char *start = find_line(arena, text, unwanted), *rest = start;
+
+        if (!start)
+                return text;
+        (void) next_line(arena, &rest);
+        return TEXT("%.*s%s", (int) (start - text), text, rest);
+}
+
+/* position points into the text. */
+static const char *insert(Arena *arena, const char *text, const char *position, const char *addition) {
+        return TEXT("%.*s%s%s", (int) (position - text), text, addition, position);
 }
 
 /* Maps each table's header in a dump to its keys, and those to their values in TOML. A zero value is left
@@ -109,9 +135,12 @@ static const char *append_handler(Arena *arena, const char *text, const char *co
                     format_table(arena, TEXT("%s.%s.options", table, handler->name), handler->options));
 }
 
-const char *containerd_config_remove_handler(Arena *arena, const char *text) {
-        const char *begin = strstr(text, BEGIN), *end = strstr(begin ?: text, END);
+const char *containerd_config_remove_small_node(Arena *arena, const char *text) {
+        const char *begin, *end;
 
+        text = remove_line(arena, text, HOURLY_STATS);
+        begin = strstr(text, BEGIN);
+        end = strstr(begin ?: text, END);
         if (!begin || !end)
                 return begin || end ? NULL : text;
         (void) next_line(arena, &end);
@@ -135,6 +164,19 @@ const char *containerd_config_add_handler(Arena *arena, const char *text, const 
         return text ? TEXT("%s" END "\n", text) : NULL;
 }
 
+const char *containerd_config_add_hourly_stats(Arena *arena, const char *text) {
+        const char *table;
+
+        /* "containerd config default" writes the key with no value, and TOML allows a key only once. */
+        text = remove_line(arena, remove_line(arena, text, STATS_PERIOD("''")), STATS_PERIOD("\"\""));
+
+        table = find_line(arena, text, RUNTIME_TABLE("'")) ?: find_line(arena, text, RUNTIME_TABLE("\""));
+        if (!table)
+                return insert(arena, text, strstr(text, END), RUNTIME_TABLE("\"") "\n  " HOURLY_STATS "\n");
+        (void) next_line(arena, &table);
+        return insert(arena, text, table, "  " HOURLY_STATS "\n");
+}
+
 const char *containerd_config_stop_sharing(Arena *arena, const char *text) {
         const char *begin = strstr(text, BEGIN), *end = begin ? strstr(begin, END) : NULL,
                    *group = end ? strstr(begin, QUOTED_GROUP) : NULL, *rest;
@@ -153,6 +195,10 @@ const char *containerd_config_add_default(Arena *arena, const char *text, const 
         return append_handler(
                 arena, text, "# containerd's built-in handler, which it forgets once this file has another.",
                 &handler, error);
+}
+
+bool containerd_dump_lacks_stats_period(Arena *arena, const char *dump) {
+        return find_line(arena, dump, STATS_PERIOD("''"));
 }
 
 const char *containerd_dump_find_lost(Arena *arena, const char *before, const char *after) {
