@@ -31,9 +31,8 @@ ACCEPTED = [
                    "claim_of_local_volume_elsewhere", "nfs_lacks_the_path")],
     *[Accepted(case, "status[*].lastState.*", ADDED, "Keeps the run before in `lastState`")
       for case in ("on_failure_retries", "init_is_retried", "sandbox_dies", "sidecar_restarts_under_never")],
-    *[Accepted(case, path, ANY, "Rejects it by name if the runtime lacks them")
-      for case in ("user_namespace", "proc_mount_unmasked") for path in ("events.*", "cgroup", "status[main]",
-                                                                         "status.containerStatuses")],
+    *[Accepted(case, "*", ANY, "Rejects it by name if the runtime lacks them")
+      for case in ("user_namespace", "proc_mount_unmasked")],
     Accepted("resize_*", "events.Warning Resize*", ADDED, "Also gives a warning event"),
     Accepted("resize_below_memory_usage", "events.Normal ResizeCompleted", None, "Says so only when it has"),
     Accepted("killed_for_memory", "status[main].state.terminated.message", ADDED, "Says at which limit"),

@@ -201,7 +201,7 @@ GONE = Until("the pod to be gone", lambda trial: trial.pod["gone"])
 MISCONFIGURED = waiting("CreateContainerConfigError") & event("Failed")
 UNCREATED = waiting("CreateContainerError") & event("Failed")
 UNMOUNTED = waiting("ContainerCreating") & event("FailedMount")
-REFUSED = phase("Pending") & event("Refused")
+UNSUPPORTED = phase("Failed") & event("PodFeatureUnsupported")
 NO_SANDBOX = waiting("ContainerCreating") & event("FailedCreatePodSandBox")
 
 

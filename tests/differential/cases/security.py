@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Security contexts, sysctls and namespaces."""
-from corpus import FAILED, MISCONFIGURED, NO_SANDBOX, READY, REFUSED, UNCREATED, Topic, container
+from corpus import FAILED, MISCONFIGURED, NO_SANDBOX, READY, UNCREATED, UNSUPPORTED, Topic, container
 
 case = Topic(__name__)
 
@@ -62,8 +62,8 @@ case("selinux_options", secured(seLinuxOptions={"type": "spc_t"}), container(nam
     "seLinuxChangePolicy": "Recursive"})
 case("proc_mount_default", secured(procMount="Default"))
 case("proc_mount_unmasked", secured(procMount="Unmasked"), hostUsers=False, hostNetwork=False,
-     until=NO_SANDBOX | REFUSED)
-case("user_namespace", hostUsers=False, hostNetwork=False, until=NO_SANDBOX | REFUSED)
+     until=NO_SANDBOX | UNSUPPORTED)
+case("user_namespace", hostUsers=False, hostNetwork=False, until=NO_SANDBOX | UNSUPPORTED)
 
 case("sysctls_safe", hostNetwork=False, securityContext=sysctls(
     {"kernel.shm_rmid_forced": "1", "net.ipv4.ip_local_port_range": "2000 3000", "net/ipv4/tcp_keepalive_time": "77"}))
