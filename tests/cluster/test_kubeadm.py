@@ -104,7 +104,8 @@ def test_a_stored_certificate_replaces_an_expired_one(join_output):
     """As after a kubelet, which renews the file and leaves the kubeconfig alone."""
     node2.write(KUBECONFIG, cluster("kubeconfig", node2.name, "expired-certificate"))
     findings = json.loads(node2.run("keelctl doctor -o json || true"))["findings"]
-    assert {finding["verdict"] for finding in findings if finding["check"] in ("credentials", "pods")} == {"ok"}
+    findings = [finding for finding in findings if finding["check"] in ("credentials", "pods")]
+    assert {finding["verdict"] for finding in findings} == {"ok"}, findings
     node2.systemctl("restart")
     node2.wait_lease_renewed()
     assert f"{PKI}/kubelet-client-current.pem" in node2.run(f"cat {KUBECONFIG}")

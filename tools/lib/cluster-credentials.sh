@@ -94,7 +94,8 @@ kubeconfig() {
                 print_kubeconfig api "token: \"$token\""
                 ;;
         certificate | expired-certificate)
-                [[ $2 == certificate ]] || days=0
+                # A certificate that ends now is not yet expired for a guest whose clock is a second behind.
+                [[ $2 == certificate ]] || days=-1
                 certify "$name" "/O=system:nodes/CN=system:node:$1" "$days" extendedKeyUsage=clientAuth
                 print_kubeconfig api "client-certificate-data: $(base64 -w0 "$state/$name.crt")" \
                         "client-key-data: $(base64 -w0 "$state/$name.key")"
