@@ -127,8 +127,24 @@ static const char *dump(Context *c, const char *text) {
                 json_pack("[s, s, s, s, s]", "containerd", "--config", c->draft, "config", "dump"));
 }
 
+/* keelet uses none of containerd's CPU statistics, and collecting them each second costs more than the rest
+ * of an idle node. A period that the operator has set stays. So does the text, if containerd rejects the
+ * edit. before is the dump of the text. */
+static const char *add_hourly_stats(Context *c, const char *text, const char *before) {
+        const char *edited, *after;
+
+        if (!containerd_dump_lacks_stats_period(&c->arena, before))
+                return text;
+
+        edited = containerd_config_add_hourly_stats(&c->arena, text);
+        after = dump(c, edited);
+        c->lacks_stats_period = !after || containerd_dump_lacks_stats_period(&c->arena, after) ||
+                                containerd_dump_find_lost(&c->arena, before, after);
+        return c->lacks_stats_period ? text : edited;
+}
+
 /* containerd itself confirms that the result keeps every setting. NULL on failure. */
-static const char *add_handler(Context *c, const char *text) {
+static const char *add_small_node(Context *c, const char *text) {
         const char *before = dump(c, text);
 
         for (bool has_default = false; before && text; has_default = true) {
@@ -137,7 +153,7 @@ static const char *add_handler(Context *c, const char *text) {
                            *lost = after ? containerd_dump_find_lost(&c->arena, before, after) : NULL;
 
                 if (!lost)
-                        return after ? edited : NULL;
+                        return after ? add_hourly_stats(c, edited, after) : NULL;
                 if (has_default) {
                         error_format(&c->error, 0, "adding a handler would change the setting %s", lost);
                         return NULL;
@@ -145,22 +161,6 @@ static const char *add_handler(Context *c, const char *text) {
                 text = containerd_config_add_default(&c->arena, text, before, &c->error);
         }
         return NULL;
-}
-
-/* keelet uses none of containerd's CPU statistics, and collecting them each second costs more than the rest
- * of an idle node. A period that the operator has set stays. So does the text, if containerd rejects the
- * edit. */
-static const char *add_hourly_stats(Context *c, const char *text) {
-        const char *before = dump(c, text), *edited, *after;
-
-        if (!before || !containerd_dump_lacks_stats_period(&c->arena, before))
-                return text;
-
-        edited = containerd_config_add_hourly_stats(&c->arena, text);
-        after = dump(c, edited);
-        c->lacks_stats_period = !after || containerd_dump_lacks_stats_period(&c->arena, after) ||
-                                containerd_dump_find_lost(&c->arena, before, after);
-        return c->lacks_stats_period ? text : edited;
 }
 
 static void on_sandboxes_listed(void *userdata, const GrpcReply *reply) {
@@ -257,10 +257,8 @@ static int run(Context *c, SmallNodeState wanted, bool dry_run) {
         if (!text)
                 return error_set(&c->error, -EBADMSG,
                                  "only one of keelctl's BEGIN and END comments is left; put the other back");
-        if (wanted == SMALL_NODE_ON && !(text = add_handler(c, text)))
+        if (wanted == SMALL_NODE_ON && !(text = add_small_node(c, text)))
                 return -EINVAL;
-        if (wanted == SMALL_NODE_ON)
-                text = add_hourly_stats(c, text);
         if (wanted == SMALL_NODE_OFF && c->runtime->small_node == SMALL_NODE_ON && !dry_run &&
             (r = stop_sharing(c)) < 0)
                 return r;
