@@ -31,8 +31,13 @@ ACCEPTED = [
                    "claim_of_local_volume_elsewhere", "nfs_lacks_the_path")],
     *[Accepted(case, "status[*].lastState.*", ADDED, "Keeps the run before in `lastState`")
       for case in ("on_failure_retries", "init_is_retried", "sandbox_dies", "sidecar_restarts_under_never")],
-    *[Accepted(case, "*", ANY, "Rejects it by name if the runtime lacks them")
-      for case in ("user_namespace", "proc_mount_unmasked")],
+    *[Accepted(case, path, value, "Rejects it by name if the runtime lacks them")
+      for case in ("user_namespace", "proc_mount_unmasked")
+      for path, value in (
+          ("status.phase", "Failed"), ("status.reason", "PodFeatureUnsupported"),
+          ("events.Warning PodFeatureUnsupported", ADDED), ("events.Warning FailedCreatePodSandBox", None),
+          ("status.conditions.*", None), ("status.hostIP*", None), ("status.containerStatuses", None),
+          ("status[main]", None), ("cgroup", None))],
     Accepted("resize_*", "events.Warning Resize*", ADDED, "Also gives a warning event"),
     Accepted("resize_below_memory_usage", "events.Normal ResizeCompleted", None, "Says so only when it has"),
     Accepted("killed_for_memory", "status[main].state.terminated.message", ADDED, "Says at which limit"),
