@@ -38,7 +38,7 @@ FIGURES = {
     "start": "One pod, created to Running, s", "exit": "Exit to its status in the API, s",
     "storm": f"{PODS} pods, {WAVE} at a time, s",
     "storm agent": "Its CPU seconds in the agent", "storm runtime": "In the runtime", "storm systemd": "In systemd",
-    "storm all": "In all", "floor": "The bare CRI calls of a start, s",
+    "floor": "The bare CRI calls of a start, s",
 }
 
 

@@ -6,22 +6,37 @@ import sys
 import time
 from pathlib import Path
 
-SERVICES = Path("/sys/fs/cgroup/system.slice")
+ROOT = Path("/sys/fs/cgroup")
+SERVICES = ROOT / "system.slice"
 
 
 def fields(path):
     return {words[0].rstrip(":"): words[1] for words in map(str.split, path.read_text().splitlines()) if len(words) > 1}
 
 
+def cgroup_seconds(cgroup):
+    return int(fields(cgroup / "cpu.stat")["usage_usec"]) / 1e6
+
+
 def cpu_seconds(unit):
-    return int(fields(SERVICES / f"{unit}.service/cpu.stat")["usage_usec"]) / 1e6
+    return cgroup_seconds(SERVICES / f"{unit}.service")
 
 
 def cpu_by_part(unit):
-    def seconds(cgroup):
-        return int(fields(SERVICES.parent / cgroup / "cpu.stat")["usage_usec"]) / 1e6
-    return {"agent": cpu_seconds(unit), "runtime": cpu_seconds("containerd"), "systemd": seconds("init.scope"),
-            "all": seconds(".")}
+    """The runtime's unit has its shims too."""
+    return {"agent": cpu_seconds(unit), "runtime": cpu_seconds("containerd"),
+            "systemd": cgroup_seconds(ROOT / "init.scope")}
+
+
+def cpu_of_all_tasks():
+    """Seconds for each child of the root cgroup and each kernel thread, less those of this program. The root's own
+    cpu.stat is sampled at timer ticks, and on a quiet machine it can show less than one of its children does."""
+    seconds = {cgroup: cgroup_seconds(cgroup) for cgroup in ROOT.iterdir() if cgroup.is_dir()}
+    seconds["this program"] = -time.process_time()
+    for thread in (ROOT / "cgroup.threads").read_text().split():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            seconds[thread] = int(Path("/proc", thread, "schedstat").read_text().split()[0]) / 1e9
+    return seconds
 
 
 def descriptors_of(process):
@@ -49,26 +64,23 @@ def runtime_anonymous():
     return kib / 1024
 
 
-def machine(seconds):
-    """Of the whole guest. Shared memory counts as anonymous, and the program that measures is in every set-up."""
-    def busy_seconds():
-        return int(fields(SERVICES.parent / "cpu.stat")["usage_usec"]) / 1e6
-
-    before, began = busy_seconds(), time.monotonic()
+def machine(seconds, unit=None):
+    """Of the whole guest, and with a unit also the CPU use of the parts. Shared memory counts as anonymous, and the
+    memory of the program that measures is in every set-up."""
+    tasks, parts, began = cpu_of_all_tasks(), cpu_by_part(unit) if unit else {}, time.monotonic()
     time.sleep(int(seconds))
-    cpu = (busy_seconds() - before) * 100 / (time.monotonic() - began)
+    percent = 100 / (time.monotonic() - began)
+    parts = {part: (now - parts[part]) * percent for part, now in cpu_by_part(unit).items()} if unit else {}
+    cpu = sum(now - tasks.get(name, 0) for name, now in cpu_of_all_tasks().items()) * percent
+    assert cpu >= sum(parts.values()), f"the machine's {cpu}% of a core is less than its parts: {parts}"
     kib = fields(Path("/proc/meminfo"))
-    return {"cpu": cpu, "anonymous": (int(kib["AnonPages"]) + int(kib["Shmem"])) / 1024,
-            "mapped": int(kib["Mapped"]) / 1024}
+    return parts | {"cpu": cpu, "anonymous": (int(kib["AnonPages"]) + int(kib["Shmem"])) / 1024,
+                    "mapped": int(kib["Mapped"]) / 1024}
 
 
 def idle(unit, seconds):
-    """The runtime's unit has its shims too."""
-    before, began = [cpu_seconds(unit), cpu_seconds("containerd")], time.monotonic()
-    whole = machine(seconds)
-    percent = 100 / (time.monotonic() - began)
-    return {"agent": (cpu_seconds(unit) - before[0]) * percent,
-            "runtime": (cpu_seconds("containerd") - before[1]) * percent,
+    whole = machine(seconds, unit)
+    return {"agent": whole["agent"], "runtime": whole["runtime"],
             "node": whole["cpu"], "node anonymous": whole["anonymous"],
             "runtime anonymous": runtime_anonymous()} | memory(unit)
 
