@@ -27,9 +27,10 @@ bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const 
 
 int64_t writeback_update(Writeback *writeback, int64_t dirty_bytes, int64_t writeback_bytes,
                          const Thresholds *thresholds, usec_t now) {
-        /* Half of the threshold may be dirty. The kernel lets a writer fill a fifth of the headroom, and one
-         * that is doing so must not look like a shortage. */
-        int64_t excess = dirty_bytes - pinned_scale(thresholds) / 2;
+        /* A fifth of the threshold may be dirty. The kernel lets a writer fill a fifth of the headroom, and
+         * one that is doing so must not look like a shortage. The share must stay well below the half at
+         * which grace periods end, or a victim would be killed only when nothing is really left. */
+        int64_t excess = dirty_bytes - pinned_scale(thresholds) / 5;
 
         if (writeback_bytes == 0 || excess <= 0 || pinned_scale(thresholds) == 0) {
                 *writeback = (Writeback){};

@@ -270,6 +270,24 @@ static void test_writeback_that_makes_no_progress_counts_as_used(void) {
         expect_field("web", "status.reason", "Evicted");
 }
 
+static void test_stuck_writeback_does_not_delay_the_end_of_a_grace_period(void) {
+        start_agent(SMALL_TREE);
+        apply_pod("web", "terminationGracePeriodSeconds: 300, " APP(IGNORES_SIGTERM));
+        use_memory("web/app", 650);
+        container_usage("web/app")->cache_bytes = container_usage("web/app")->writeback_bytes = 290 * MIB;
+        run_for(5);
+        expect_field("web", "status.reason", "Evicted");
+        expect_running("web/app");
+
+        /* A quarter of the threshold is really left. */
+        for (int mebibytes = 655; mebibytes <= 685; mebibytes += 5) {
+                container_usage("web/app")->anon_bytes = mebibytes * MIB;
+                run_for(1);
+        }
+        run_for(5);
+        expect_running("");
+}
+
 /* The tree is full, and a pod within its request reads the same pages again and again. */
 static void squeeze(const char *hog_spec, int64_t mebibytes_per_second) {
         FakeUsage *usage;
@@ -357,6 +375,7 @@ int main(void) {
                 AGENT_TEST(test_higher_reservation_evicts_before_the_limit_is_lowered),
                 AGENT_TEST(test_slab_that_reclaim_does_not_free_counts_as_used),
                 AGENT_TEST(test_writeback_that_makes_no_progress_counts_as_used),
+                AGENT_TEST(test_stuck_writeback_does_not_delay_the_end_of_a_grace_period),
                 AGENT_TEST(test_pod_that_makes_another_thrash_is_evicted),
                 AGENT_TEST(test_victim_of_a_squeeze_loses_its_grace_period_by_growing),
                 AGENT_TEST(test_victim_that_grows_during_a_squeeze_is_killed_at_once),
